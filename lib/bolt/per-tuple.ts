@@ -1,0 +1,56 @@
+import { Observable, type Observer, type Subscription } from 'rxjs';
+import type { Key } from '../key/key.ts';
+import type { Sink } from '../tuple/sink.ts';
+import type { Tree } from '../tuple/tree.ts';
+import type { AnyOperator } from './operators.ts';
+import { Call, type Handler } from './runner.ts';
+
+/** One value's subscription. It keeps the outputs until completion shows that they count. */
+class Subscribed extends Call<unknown> implements Observer<unknown> {
+  readonly outputs: unknown[] = [];
+  outcome: 'complete' | { error: unknown } | undefined = undefined;
+  subscription: Subscription | undefined = undefined;
+
+  next(output: unknown): void {
+    this.outputs.push(output);
+  }
+
+  error(error: unknown): void {
+    this.outcome = { error };
+    this.fail(error);
+  }
+
+  complete(): void {
+    this.outcome = 'complete';
+    this.succeed(this.outputs);
+  }
+
+  override abort(): void {
+    this.subscription?.unsubscribe();
+  }
+}
+
+export class PerTupleHandler implements Handler<unknown, unknown> {
+  private readonly operator: AnyOperator;
+  private readonly out: Sink<unknown>;
+
+  constructor(operator: AnyOperator, out: Sink<unknown>) {
+    this.operator = operator;
+    this.out = out;
+  }
+
+  attempt(value: unknown, tree: Tree, key: Key): Call<unknown> | undefined {
+    const call = new Subscribed();
+    // `of(value)` would take a value that has a `schedule` method for a scheduler.
+    const one = new Observable((subscriber) => {
+      subscriber.next(value);
+      subscriber.complete();
+    });
+    call.subscription = this.operator(one).subscribe(call);
+    const { outcome, outputs } = call;
+    if (outcome === undefined) return call;
+    if (outcome !== 'complete') throw outcome.error;
+    for (let i = 0; i < outputs.length; i++) this.out.push(outputs[i], tree, key);
+    return undefined;
+  }
+}

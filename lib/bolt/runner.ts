@@ -1,0 +1,196 @@
+import { StormError } from '../errors/storm-error.ts';
+import type { Key } from '../key/key.ts';
+import { Backlog } from '../tuple/backlog.ts';
+import type { Flow } from '../tuple/flow.ts';
+import type { Job } from '../tuple/job-queue.ts';
+import { nameIn, type Scope } from '../tuple/scope.ts';
+import type { Sink } from '../tuple/sink.ts';
+import { refusePlain } from '../tuple/stage.ts';
+import { Timed, Timers } from '../tuple/timers.ts';
+import { PLAIN, type Tree } from '../tuple/tree.ts';
+
+/** What one kind of bolt does with a tuple. */
+export interface Handler<In, Out> {
+  /**
+   * Makes one attempt. It pushes its outputs and returns nothing, or throws before any effect, or
+   * returns a `Call` that it settles later.
+   */
+  attempt(value: In, tree: Tree, key: Key, failures: number): Call<Out> | undefined;
+  /** Every tuple is done and no more will come. Without this, the runner ends its output itself. */
+  end?(): void;
+}
+
+/** An asynchronous attempt. Only its first outcome counts, and none once it has timed out. */
+export class Call<Out> extends Timed {
+  runner: Runner<unknown, Out> | undefined = undefined;
+  job: Job<unknown> | undefined = undefined;
+  startedAt = 0;
+
+  /** The outputs go out only now, so that those of a failed attempt never do. */
+  succeed(outputs: readonly Out[]): void {
+    this.runner?.conclude(this, outputs, undefined, false);
+  }
+
+  fail(error: unknown): void {
+    this.runner?.conclude(this, undefined, error, false);
+  }
+
+  /**
+   * What ran the call has died, for any of its calls. The tuple runs again alone, and spends a
+   * retry only if it was already running alone.
+   */
+  interrupt(error: unknown): void {
+    this.runner?.conclude(this, undefined, error, true);
+  }
+
+  /** The runner has given the call up: it timed out, or the stream ended. */
+  abort(_reason: unknown): void {}
+}
+
+/**
+ * Runs a handler once per tuple, with a limit on concurrent calls, timeouts, retries and the order
+ * of each key. While nothing waits, a synchronous attempt is one direct call.
+ */
+export class Runner<In, Out> implements Sink<In> {
+  private readonly handler: Handler<In, Out>;
+  private readonly out: Sink<Out>;
+  private readonly scope: Scope;
+  private readonly flow: Flow;
+  private readonly backlog: Backlog<In>;
+  private readonly concurrency: number;
+  private readonly calls: Timers<Call<Out>>;
+  private running = 0;
+  /** How many calls may run now: 1 while a tuple runs alone, 0 once the stream has ended. */
+  private slots: number;
+  /** The runner is on the stack, so what arrives must queue. */
+  private active = false;
+  private ending = false;
+
+  constructor(
+    scope: Scope,
+    name: string,
+    concurrency: number,
+    handler: Handler<In, Out>,
+    out: Sink<Out>,
+  ) {
+    this.handler = handler;
+    this.out = out;
+    this.scope = scope;
+    this.flow = scope.flow;
+    this.slots = this.concurrency = concurrency;
+    this.backlog = new Backlog(scope, nameIn(scope, name), this, true);
+    this.calls = new Timers(scope.lifetime, (call) => {
+      const error = this.backlog.timeoutError(call.job!);
+      this.conclude(call, undefined, error, false);
+      call.abort(error);
+    });
+    scope.lifetime.add(() => this.close());
+  }
+
+  push(value: In, tree: Tree, key: Key): void {
+    const { backlog } = this;
+    if (tree === PLAIN) return refusePlain(this.scope, backlog.name, value);
+    if (this.active || this.running >= this.slots || !backlog.queue.admits(key)) {
+      backlog.queue.add(backlog.hold(value, tree, key));
+      return this.resume();
+    }
+    this.active = true;
+    this.attempt(value, tree, key, undefined);
+    this.active = false;
+    if (backlog.queue.size > 0) this.resume();
+  }
+
+  end(): void {
+    this.ending = true;
+    this.resume();
+  }
+
+  resume(): void {
+    if (this.active) return;
+    const { backlog } = this;
+    const { queue } = backlog;
+    this.flow.enter();
+    this.active = true;
+    while (this.running < this.slots) {
+      const job = queue.peek();
+      if (!job || (job.alone && this.running > 0)) break;
+      queue.shift();
+      this.attempt(job.value, job.tree, job.key, job);
+    }
+    this.active = false;
+    backlog.report(queue.size);
+    if (this.ending && backlog.size === 0 && this.slots > 0) {
+      this.ending = false;
+      if (this.handler.end) this.handler.end();
+      else this.out.end();
+    }
+    this.flow.leave();
+  }
+
+  conclude(
+    call: Call<Out>,
+    outputs: readonly Out[] | undefined,
+    error: unknown,
+    interrupted: boolean,
+  ): void {
+    const job = call.job as Job<In>;
+    const { backlog, flow, active } = this;
+    flow.enter();
+    this.active = true;
+    call.runner = undefined;
+    this.calls.stop(call);
+    this.running--;
+    flow.working--;
+    this.slots = this.concurrency;
+    if (call.startedAt > 0) {
+      this.scope.task.host.onCall?.(performance.now() - call.startedAt, this.concurrency);
+    }
+    if (outputs) {
+      for (const output of outputs) this.out.push(output, job.tree, job.key);
+      backlog.finish(job);
+    } else if (interrupted && !job.alone && this.concurrency > 1) {
+      job.alone = true;
+      backlog.queue.addFirst(job);
+    } else {
+      backlog.fail(job, error);
+    }
+    this.active = active;
+    this.resume();
+    flow.leave();
+  }
+
+  private attempt(value: In, tree: Tree, key: Key, job: Job<In> | undefined): void {
+    let call: Call<Out> | undefined;
+    try {
+      call = this.handler.attempt(value, tree, key, job === undefined ? 0 : job.failures);
+    } catch (error) {
+      return this.backlog.fail(job ?? this.backlog.hold(value, tree, key), error);
+    }
+    if (call !== undefined) this.begin(call, job ?? this.backlog.hold(value, tree, key));
+    else if (job !== undefined) this.backlog.finish(job);
+  }
+
+  private begin(call: Call<Out>, job: Job<In>): void {
+    call.runner = this as Runner<unknown, Out>;
+    call.job = job;
+    if (this.scope.task.host.onCall) call.startedAt = performance.now();
+    this.running++;
+    this.flow.working++;
+    if (job.alone) this.slots = 1;
+    if (this.concurrency > 1) this.backlog.queue.lock(job);
+    this.calls.start(call, this.backlog.policyOf(job.tree).timeout);
+    if (this.scope.lifetime.closed) this.close();
+  }
+
+  private close(): void {
+    this.slots = 0;
+    for (const call of this.calls.items()) {
+      call.runner = undefined;
+      this.calls.stop(call);
+      this.flow.working--;
+      call.abort(
+        new StormError('STOPPED', 'the stream has ended.', { component: this.backlog.name }),
+      );
+    }
+  }
+}

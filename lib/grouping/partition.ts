@@ -1,0 +1,71 @@
+import type { Observable } from 'rxjs';
+import { check, COUNT, FUNCTION, type Rule } from '../errors/check.ts';
+import { LOST_KEY, NO_KEY, type Key } from '../key/key.ts';
+import { nameIn, within, type Scope } from '../tuple/scope.ts';
+import type { Sink } from '../tuple/sink.ts';
+import { connect, stageOutput } from '../tuple/stage.ts';
+import { Task } from '../tuple/task.ts';
+import type { Tree } from '../tuple/tree.ts';
+import type { Grouping } from './grouping.ts';
+import { keyReader, Router } from './router.ts';
+import { TaskInput, type Pipeline } from './task-input.ts';
+
+const MAX_TASKS = 100_000;
+
+export const TASK_COUNT: Rule = [
+  `a positive integer of at most ${MAX_TASKS}`,
+  (n) => COUNT[1](n) && Number(n) <= MAX_TASKS,
+];
+
+/** Joins the outputs of a grouping's tasks. The grouping's keys end here. */
+class Merge<T> implements Sink<T> {
+  private readonly out: Sink<T>;
+  private readonly key: symbol | undefined;
+  private readonly onEnd: () => void;
+  private open: number;
+
+  constructor(out: Sink<T>, count: number, key: symbol | undefined, onEnd: () => void) {
+    this.out = out;
+    this.open = count;
+    this.key = key;
+    this.onEnd = onEnd;
+  }
+
+  push(value: T, tree: Tree, key: Key): void {
+    this.out.push(value, tree, this.key ?? key);
+  }
+
+  end(): void {
+    if (--this.open > 0) return;
+    this.out.end();
+    this.onEnd();
+  }
+}
+
+/** The operator that runs `pipeline` in `count` tasks behind `grouping`. */
+export function partition<In, Out>(
+  name: string,
+  grouping: Grouping<never>,
+  count: number,
+  pipeline: Pipeline<In, Out>,
+): (source: Observable<In>) => Observable<Out> {
+  check(name, 'the task count', count, TASK_COUNT);
+  check(name, 'the pipeline', pipeline, FUNCTION);
+  return (source) =>
+    stageOutput(name, (out, scope) => {
+      const outer = scope.task;
+      const keyOf = keyReader(grouping);
+      const upstream: Scope = { ...scope, lifetime: within(scope.lifetime) };
+      const keyAfter = keyOf && (outer.keyOf ? LOST_KEY : NO_KEY);
+      const merge = new Merge(out, count, keyAfter, () => upstream.lifetime.unsubscribe());
+      const label = nameIn(scope, name);
+      const tasks = Array.from({ length: count }, (_, taskIndex) => {
+        const context = { ...outer.context, taskIndex, taskCount: count };
+        const task = new Task(context, outer.host, keyOf ?? outer.keyOf, outer);
+        const input = new TaskInput<never>({ ...scope, task }, label);
+        input.run(pipeline, merge);
+        return input;
+      });
+      connect(source, new Router(upstream, label, grouping, tasks), upstream);
+    });
+}

@@ -1,0 +1,142 @@
+import { messageOf, show } from '../errors/show.ts';
+import { isStormError, StormError } from '../errors/storm-error.ts';
+import { EVERY_KEY, toKey, type Key } from '../key/key.ts';
+import { Backlog } from '../tuple/backlog.ts';
+import type { Job } from '../tuple/job-queue.ts';
+import type { Scope } from '../tuple/scope.ts';
+import type { Sink } from '../tuple/sink.ts';
+import { isTick } from '../tuple/tick.ts';
+import { PLAIN, type Tree } from '../tuple/tree.ts';
+import type { Choice, Grouping } from './grouping.ts';
+
+/** A task as its senders see it. */
+export interface Target<T> {
+  readonly sink: Sink<T>;
+  readonly local: boolean;
+  readonly load: {
+    /** Tuples that wait for a free slot. The task calls `onRelief` when none does any more. */
+    readonly queued: number;
+    /** Tuples in the task's stock operators, which may or may not be waiting. */
+    readonly held: number;
+    readonly onRelief: Set<() => void>;
+  };
+}
+
+export function keyReader<T>({ key }: Grouping<T>): ((value: T) => Key) | undefined {
+  return key && ((value) => toKey(key(value)));
+}
+
+/** Sends each value to the tasks that a grouping chooses, in a pipe, a topology or a worker. */
+export class Router<T> implements Sink<T> {
+  private readonly scope: Scope;
+  private readonly targets: readonly Target<T>[];
+  private readonly key: ((value: T) => unknown) | undefined;
+  private readonly choose: (value: T, key: Key) => Choice;
+  private readonly anyTask: boolean;
+  /** Tuples that could not be routed, or that wait for any task to have room. */
+  private readonly backlog: Backlog<T>;
+  private active = false;
+  private ending = false;
+
+  constructor(scope: Scope, name: string, grouping: Grouping<T>, targets: readonly Target<T>[]) {
+    this.scope = scope;
+    this.targets = targets;
+    this.key = grouping.key;
+    this.anyTask = grouping.anyTask === true && targets.length > 1;
+    this.backlog = new Backlog(scope, name, this, false);
+    this.choose = grouping.prepare({
+      count: targets.length,
+      load: (index) => targets[index]!.load.queued + targets[index]!.load.held,
+      isLocal: (index) => targets[index]!.local,
+    });
+    if (this.anyTask) {
+      const resume = (): void => this.resume();
+      for (const { load } of targets) load.onRelief.add(resume);
+    }
+  }
+
+  push(value: T, tree: Tree, key: Key): void {
+    const { backlog } = this;
+    if (backlog.queue.size === 0 && this.route(value, tree, key, undefined)) return;
+    backlog.queue.add(backlog.hold(value, tree, key));
+    backlog.report(backlog.queue.size);
+  }
+
+  end(): void {
+    this.ending = true;
+    this.resume();
+  }
+
+  resume(): void {
+    const { backlog } = this;
+    const { queue } = backlog;
+    if (this.active || (queue.size === 0 && !this.ending)) return;
+    this.scope.flow.enter();
+    this.active = true;
+    while (queue.peek()) {
+      const job = queue.shift()!;
+      if (this.route(job.value, job.tree, job.key, job)) continue;
+      queue.addFirst(job);
+      break;
+    }
+    this.active = false;
+    backlog.report(queue.size);
+    if (this.ending && backlog.size === 0) {
+      this.ending = false;
+      for (const { sink } of this.targets) sink.end();
+    }
+    this.scope.flow.leave();
+  }
+
+  /** Returns false if the tuple should wait here for a task with room. */
+  private route(value: T, tree: Tree, inherited: Key, job: Job<T> | undefined): boolean {
+    const { key: keyOf, choose, targets } = this;
+    let key = inherited;
+    let choice: Choice;
+    let target: Target<T> | undefined;
+    try {
+      if (keyOf !== undefined) {
+        // A tick is for every key, and so for every task.
+        if (typeof value === 'object' && isTick(value)) return this.broadcast(value, tree, job);
+        key = toKey(keyOf(value));
+      }
+      choice = choose(value, key);
+      if (typeof choice === 'number') target = targets[choice];
+      if (target === undefined) this.checkSeveral(choice, value);
+    } catch (error) {
+      if (tree === PLAIN) this.scope.fail(this.named(error, value));
+      else this.backlog.fail(job ?? this.backlog.hold(value, tree, inherited), error);
+      return true;
+    }
+    if (target === undefined) {
+      for (const index of choice as readonly number[]) targets[index]!.sink.push(value, tree, key);
+    } else if (this.anyTask && target.load.queued > 0 && tree !== PLAIN) {
+      return false;
+    } else {
+      target.sink.push(value, tree, key);
+    }
+    if (job !== undefined) this.backlog.finish(job);
+    return true;
+  }
+
+  private broadcast(value: T, tree: Tree, job: Job<T> | undefined): true {
+    for (const { sink } of this.targets) sink.push(value, tree, EVERY_KEY);
+    if (job !== undefined) this.backlog.finish(job);
+    return true;
+  }
+
+  private checkSeveral(choice: unknown, value: T): void {
+    const { length } = this.targets;
+    const isTask = (index: number): boolean =>
+      Number.isInteger(index) && index >= 0 && index < length;
+    if (Array.isArray(choice) && choice.every(isTask)) return;
+    const message = `task ${show(choice)} was chosen for ${show(value)}. Choose an integer from 0 to ${length - 1}.`;
+    throw new StormError('INVALID_TASK', message, { value, permanent: true });
+  }
+
+  private named(error: unknown, value: T): unknown {
+    if (!isStormError(error)) return error;
+    const component = this.backlog.name;
+    return new StormError(error.code, messageOf(error), { component, value, cause: error });
+  }
+}

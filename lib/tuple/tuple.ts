@@ -1,0 +1,136 @@
+import { NO_KEY, type Key } from '../key/key.ts';
+import type { Sink } from './sink.ts';
+import { Timed } from './timers.ts';
+import { branch, type Tree } from './tree.ts';
+
+const BRAND: unique symbol = Symbol.for('rxstorm.tuple');
+
+/** `expired` tuples timed out, or descend from one that had; whatever happens to them is ignored. */
+export type LoanState = 'open' | 'acked' | 'failed' | 'passed on' | 'expired';
+
+/** The stage that lent a tuple to a user's operators. */
+export interface Lender {
+  /** A new loan is in the user's hands. */
+  watch(loan: Loan): void;
+  /** An open loan has been settled, with `error` if it failed. */
+  settle(loan: Loan, state: LoanState, error?: unknown): void;
+  /** The user did `action` to a tuple that was no longer open. */
+  misuse(loan: Loan, action: string): void;
+  /** A library stage downstream has met one of its tuples. */
+  meet(gap: unknown): void;
+}
+
+/** The books of one `Tuple`. While open, it has one hold on `tree`. */
+export class Loan extends Timed {
+  readonly lender: Lender;
+  readonly value: unknown;
+  readonly tree: Tree;
+  readonly key: Key;
+  state: LoanState = 'open';
+  /** The tuples that a hand-written bolt emitted it from. Absent if the lender made it. */
+  anchors: readonly Loan[] | undefined = undefined;
+  /** The failed attempts at this value before this one. */
+  failures = 0;
+  /** It, or a descendant, has failed, and the lender has taken the value back. */
+  recalled = false;
+
+  constructor(lender: Lender, value: unknown, tree: Tree, key: Key) {
+    super();
+    this.lender = lender;
+    this.value = value;
+    this.tree = tree;
+    this.key = key;
+  }
+}
+
+/**
+ * A value in a tuple tree, for hand-written bolts. Settle each tuple once: ack it, fail it, or pass
+ * it on downstream.
+ *
+ * @example
+ * mergeMap((line: Tuple<string>) => {
+ *   const words = line.value.split(' ').map((word) => line.emit(word));
+ *   line.ack();
+ *   return words;
+ * })
+ */
+export class Tuple<T> {
+  readonly value: T;
+  readonly #loan: Loan;
+
+  /** @internal */
+  constructor(loan: Loan) {
+    this.value = loan.value as T;
+    this.#loan = loan;
+  }
+
+  /**
+   * Makes a child tuple, anchored to this one and to any further `anchors`: their trees stay open
+   * until it is settled. Send it downstream.
+   */
+  emit<Child>(value: Child, anchors: readonly Tuple<unknown>[] = []): Tuple<Child> {
+    const own = this.#loan;
+    const parents =
+      anchors.length === 0 ? [own] : [...new Set([own, ...anchors.map((tuple) => tuple[BRAND]())])];
+    const open = parents.filter((parent) => parent.state === 'open');
+    const settled = parents.find(({ state }) => state !== 'open' && state !== 'expired');
+    settled?.lender.misuse(settled, 'used as an anchor');
+    if (open.length < parents.length) {
+      // The child holds what an expired anchor gave, which will be given again: so must the rest.
+      const stillborn = new Loan(own.lender, value, own.tree, NO_KEY);
+      stillborn.state = 'expired';
+      const error = new Error('it was joined with a tuple that had timed out');
+      for (const parent of open) {
+        parent.lender.settle(parent, 'failed', error);
+        parent.state = 'expired';
+      }
+      return new Tuple(stillborn);
+    }
+    const single = parents.length === 1;
+    if (single) own.tree.retain();
+    const tree = single ? own.tree : branch(parents.map((parent) => parent.tree));
+    const child = new Loan(own.lender, value, tree, own.key);
+    child.anchors = parents;
+    own.lender.watch(child);
+    return new Tuple(child);
+  }
+
+  /** This bolt is done with the tuple. */
+  ack(): void {
+    this.#settle('acked');
+  }
+
+  /** Has the tuple retried, or dead-lettered once it is out of retries. */
+  fail(error: unknown = new Error('the bolt failed the tuple')): void {
+    this.#settle('failed', error);
+  }
+
+  /** @internal Hands the tuple to a library stage. */
+  passTo(sink: Sink<T>, gap: unknown): void {
+    const loan = this.#loan;
+    loan.lender.meet(gap);
+    if (loan.state !== 'open') return this.#settle('passed on');
+    // Settling can end the stream's input, which must come after this tuple.
+    loan.state = 'passed on';
+    sink.push(this.value, loan.tree, loan.key);
+    loan.lender.settle(loan, 'passed on');
+  }
+
+  /** @internal */
+  [BRAND](): Loan {
+    return this.#loan;
+  }
+
+  #settle(state: LoanState, error?: unknown): void {
+    const loan = this.#loan;
+    if (loan.state === 'open') loan.lender.settle(loan, state, error);
+    else if (loan.state !== 'expired') loan.lender.misuse(loan, state);
+  }
+}
+
+export function isTuple(value: unknown): value is Tuple<unknown> {
+  return typeof value === 'object' && value !== null && BRAND in value;
+}
+
+/** A tuple's value, or a plain value itself. */
+export type ValueOf<T> = T extends Tuple<infer Value> ? Value : T;

@@ -1,0 +1,72 @@
+import type { OperatorFunction as Op } from 'rxjs';
+import { LastingSink } from '../lib/bolt/lasting.ts';
+import { operatorsAndOptions } from '../lib/bolt/operators.ts';
+import { BOOLEAN, DURATION } from '../lib/errors/check.ts';
+import { stageOperator } from '../lib/tuple/stage.ts';
+import type { Tuple, ValueOf } from '../lib/tuple/tuple.ts';
+import type { PerTaskOptions } from './per-task.ts';
+
+export interface PerKeyOptions extends PerTaskOptions {
+  /** Milliseconds without a value after which a key's subscription is completed and forgotten. */
+  readonly ttl?: number;
+}
+
+/** Tuples in give tuples out. */
+type Like<In, Out> = [In] extends [Tuple<unknown>] ? Tuple<Out> : Out;
+
+/**
+ * Gives each key of the grouping its own subscription of stock operators. It takes plain values or
+ * tuples, which it treats as `perTask` does.
+ *
+ * @example
+ * clicks$.pipe(fieldsGrouping('userId', 4, perKey(debounceTime(300), { ttl: 60_000 })))
+ */
+export function perKey<In, A>(
+  op1: Op<ValueOf<In>, A>,
+  options?: PerKeyOptions,
+): Op<In, Like<In, A>>;
+export function perKey<In, A, B>(
+  op1: Op<ValueOf<In>, A>,
+  op2: Op<A, B>,
+  options?: PerKeyOptions,
+): Op<In, Like<In, B>>;
+export function perKey<In, A, B, C>(
+  op1: Op<ValueOf<In>, A>,
+  op2: Op<A, B>,
+  op3: Op<B, C>,
+  options?: PerKeyOptions,
+): Op<In, Like<In, C>>;
+export function perKey<In, A, B, C, D>(
+  op1: Op<ValueOf<In>, A>,
+  op2: Op<A, B>,
+  op3: Op<B, C>,
+  op4: Op<C, D>,
+  options?: PerKeyOptions,
+): Op<In, Like<In, D>>;
+export function perKey<In, A, B, C, D, E>(
+  op1: Op<ValueOf<In>, A>,
+  op2: Op<A, B>,
+  op3: Op<B, C>,
+  op4: Op<C, D>,
+  op5: Op<D, E>,
+  options?: PerKeyOptions,
+): Op<In, Like<In, E>>;
+export function perKey<In, A, B, C, D, E, F>(
+  op1: Op<ValueOf<In>, A>,
+  op2: Op<A, B>,
+  op3: Op<B, C>,
+  op4: Op<C, D>,
+  op5: Op<D, E>,
+  op6: Op<E, F>,
+  options?: PerKeyOptions,
+): Op<In, Like<In, F>>;
+export function perKey(...args: unknown[]): Op<unknown, unknown> {
+  const rules = { ttl: DURATION, volatile: BOOLEAN };
+  const [operator, { ttl = Infinity, volatile = false }] = operatorsAndOptions<PerKeyOptions>(
+    'perKey',
+    args,
+    rules,
+  );
+  const options = { perKey: true, ttl, volatile };
+  return stageOperator('perKey', (out, scope) => new LastingSink(scope, operator, options, out));
+}
