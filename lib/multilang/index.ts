@@ -1,0 +1,1 @@
+export { shellComponentOf, type ShellComponent } from './shell-component.ts';
