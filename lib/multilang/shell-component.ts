@@ -20,3 +20,16 @@ export interface ShellComponent {
 export function shellComponentOf(boltOrSource: unknown): ShellComponent | undefined {
   return (boltOrSource as { [SHELL]?: ShellComponent } | null | undefined)?.[SHELL];
 }
+
+const LISTENERS: unique symbol = Symbol.for('rxstorm.shellCommands');
+
+/** Each is told of every call of `shellBolt` or `shellSpout`, in any copy of the library. */
+export function shellListeners(): Set<(component: ShellComponent) => void> {
+  const shared = globalThis as { [LISTENERS]?: Set<(component: ShellComponent) => void> };
+  return (shared[LISTENERS] ??= new Set());
+}
+
+export function markAsShell<T extends object>(boltOrSource: T, component: ShellComponent): T {
+  for (const listener of shellListeners()) listener(component);
+  return Object.assign(boltOrSource, { [SHELL]: component });
+}
