@@ -31,3 +31,18 @@ export type { DeadLetter, ReplayOptions } from './lib/tuple/policy.ts';
 export type { Logger, TaskContext } from './lib/tuple/task.ts';
 export { isTick, type Tick } from './lib/tuple/tick.ts';
 export { Tuple } from './lib/tuple/tuple.ts';
+
+export { isTopology, Topology } from './lib/topology/topology.ts';
+export { isStreamed, toStream, type Streamed } from './lib/tuple/stream.ts';
+export type {
+  BoltOptions,
+  InputOptions,
+  TopologyConfig,
+  TopologySpoutOptions,
+} from './lib/graph/config.ts';
+export type { Description } from './lib/graph/description.ts';
+export type { BoltInput, Handle, InputHandle, Stream } from './lib/graph/handle.ts';
+export type { Parallelism, Plan } from './lib/graph/plan.ts';
+export type { ComponentMetrics, Metrics, RunStatus, TaskMetrics } from './lib/runtime/metrics.ts';
+export type { Output, Run, RunOptions } from './lib/runtime/run.ts';
+export type { Store, StoreRecord } from './lib/runtime/store.ts';

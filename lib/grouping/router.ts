@@ -36,7 +36,7 @@ export class Router<T> implements Sink<T> {
   /** Tuples that could not be routed, or that wait for any task to have room. */
   private readonly backlog: Backlog<T>;
   private active = false;
-  private ending = false;
+  private onEmpty: (() => void) | undefined;
 
   constructor(scope: Scope, name: string, grouping: Grouping<T>, targets: readonly Target<T>[]) {
     this.scope = scope;
@@ -52,6 +52,7 @@ export class Router<T> implements Sink<T> {
     if (this.anyTask) {
       const resume = (): void => this.resume();
       for (const { load } of targets) load.onRelief.add(resume);
+      scope.lifetime.add(() => targets.forEach(({ load }) => load.onRelief.delete(resume)));
     }
   }
 
@@ -63,14 +64,19 @@ export class Router<T> implements Sink<T> {
   }
 
   end(): void {
-    this.ending = true;
+    this.whenEmpty(() => this.targets.forEach(({ sink }) => sink.end()));
+  }
+
+  /** Calls `then` once no tuple waits here. */
+  whenEmpty(then: () => void): void {
+    this.onEmpty = then;
     this.resume();
   }
 
   resume(): void {
     const { backlog } = this;
     const { queue } = backlog;
-    if (this.active || (queue.size === 0 && !this.ending)) return;
+    if (this.active || (queue.size === 0 && !this.onEmpty)) return;
     this.scope.flow.enter();
     this.active = true;
     while (queue.peek()) {
@@ -81,9 +87,10 @@ export class Router<T> implements Sink<T> {
     }
     this.active = false;
     backlog.report(queue.size);
-    if (this.ending && backlog.size === 0) {
-      this.ending = false;
-      for (const { sink } of this.targets) sink.end();
+    const { onEmpty } = this;
+    if (onEmpty && backlog.size === 0) {
+      this.onEmpty = undefined;
+      onEmpty();
     }
     this.scope.flow.leave();
   }

@@ -15,12 +15,14 @@ export class Pacer {
   private readonly onResume: () => void;
   private countdown = 1;
   private stride = 1;
-  private count = 0;
+  private count: number;
   private sliceStart = performance.now();
   private lastCheck = this.sliceStart;
   private alarm: Subscription | undefined;
 
-  constructor(lifetime: Subscription, onResume: () => void) {
+  /** With `synchronousStart`, a small input gets one long slice. */
+  constructor(lifetime: Subscription, onResume: () => void, synchronousStart: boolean) {
+    this.count = synchronousStart ? 0 : MANY;
     this.onResume = onResume;
     lifetime.add(() => this.alarm?.unsubscribe());
   }

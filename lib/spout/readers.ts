@@ -32,7 +32,6 @@ export function openReader<T>(
   feed: Feed,
   options: BufferOptions,
   name: string,
-  onDrop: (value: T) => void,
 ): Reader<T> {
   if (isSource(input)) return input.open(feed);
   if (Array.isArray(input)) return new ArrayReader(input as T[], feed);
@@ -45,7 +44,7 @@ export function openReader<T>(
       : object[Symbol.asyncIterator]?.();
     if (asyncIterator) return new AsyncReader(asyncIterator, feed, input);
   }
-  return new PushReader(from(input), feed, options, name, onDrop);
+  return new PushReader(from(input), feed, options, name);
 }
 
 /** Several tasks take turns at its items. */
@@ -175,7 +174,6 @@ class PushReader<T> implements Reader<T> {
     feed: Feed,
     { maxBuffered = 1_000_000, overflow = 'error' }: BufferOptions,
     component: string,
-    onDrop: (value: T) => void,
   ) {
     this.source = source;
     this.feed = feed;
@@ -184,9 +182,9 @@ class PushReader<T> implements Reader<T> {
       this.inbox.push(value);
       feed.wake();
       if (this.lag() <= maxBuffered) return;
-      if (overflow === 'dropOldest') return onDrop(this.read() as T);
+      if (overflow === 'dropOldest') return feed.drop(this.read() as T);
       if (overflow === 'dropNewest')
-        return onDrop((this.inbox.length > 0 ? this.inbox.pop() : this.outbox.shift())!);
+        return feed.drop((this.inbox.length > 0 ? this.inbox.pop() : this.outbox.shift())!);
       const message = `an Observable cannot be paused, and ${show(value)} came with ${maxBuffered} values already waiting. Pass the array or generator itself, which is pulled as needed; or raise maxBuffered, or set overflow to drop values.`;
       feed.fail(new StormError('SPOUT_OVERFLOW', message, { component, value }));
     };

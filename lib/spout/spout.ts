@@ -7,6 +7,7 @@ import { giveUp, isThenable } from '../tuple/dead-letter.ts';
 import type { Sleeper, SpoutWatcher } from '../tuple/flow.ts';
 import { nameIn, type Scope } from '../tuple/scope.ts';
 import type { Sink } from '../tuple/sink.ts';
+import type { TaskContext } from '../tuple/task.ts';
 import { Tree, type TreeOwner } from '../tuple/tree.ts';
 import { Pacer } from './pacer.ts';
 import { openReader, type BufferOptions, type SpoutSource } from './readers.ts';
@@ -38,6 +39,10 @@ export interface SpoutHosting {
   readonly position?: unknown;
   /** Hold back acks for `takeAcks`, and stay open after the last tree. */
   readonly checkpointed: boolean;
+  /** The task as the source should see it, to take its share. */
+  readonly task: TaskContext;
+  /** May throw to refuse the reader, before anything is read. */
+  approve(reader: Reader<unknown>): void;
   opened(tree: Tree): void;
   closed(tree: Tree): void;
 }
@@ -65,7 +70,7 @@ export class Spout<T> implements TreeOwner, Sleeper {
   private readonly out: Sink<T>;
   private readonly hosting: SpoutHosting | undefined;
   /** Outlasts the scope's if the input ends while stages below a stock operator are at work. */
-  private readonly lifetime = new Subscription();
+  readonly lifetime = new Subscription();
   private pacer: Pacer | undefined;
   private watcher: SpoutWatcher | undefined;
   private acknowledging = false;
@@ -96,22 +101,26 @@ export class Spout<T> implements TreeOwner, Sleeper {
     const fail = (error: unknown): void => (lifetime.closed ? undefined : scope.fail(error));
     const checkpointed = hosting?.checkpointed ?? false;
     const feed = {
-      task: task.context,
+      task: hosting?.task ?? task.context,
       position: hosting?.position,
       checkpointed,
       lifetime,
       wake,
+      drop: (value: unknown) => this.dropped(value as T),
       fail,
     };
+    let reader: Reader<T>;
     try {
-      this.reader = openReader(source, feed, this.options, name, (value) => this.dropped(value));
+      reader = openReader(source, feed, this.options, name);
+      lifetime.add(() => this.close(reader));
+      hosting?.approve(reader);
     } catch (error) {
       return scope.fail(error);
     }
-    const { reader } = this;
+    this.reader = reader;
     this.acknowledging = Boolean(this.options.onAck ?? this.options.onFail) || 'settle' in reader;
     // An array in a pipe is as synchronous as `from(array)`.
-    if (hosting || !Array.isArray(source)) this.pacer = new Pacer(lifetime, wake);
+    if (hosting || !Array.isArray(source)) this.pacer = new Pacer(lifetime, wake, !hosting);
     this.watcher = flow.watchSpout?.({
       id: `${name}#${task.context.taskIndex}`,
       component: task.context.component,
@@ -119,7 +128,6 @@ export class Spout<T> implements TreeOwner, Sleeper {
       partitions: () => reader.partitions?.(),
       lifetime,
     });
-    lifetime.add(() => this.close(reader));
     if (!this.active) reader.setActive?.(false);
     reader.start?.();
     wake();

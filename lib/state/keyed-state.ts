@@ -124,6 +124,7 @@ export class KeyedState<S> implements Memory {
   }
 
   track(): void {
+    if (this.changed) return;
     this.changed = [];
     for (const cell of this.cells()) cell.listed = false;
   }

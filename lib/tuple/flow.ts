@@ -49,6 +49,8 @@ export class Flow {
   working = 0;
   /** Spouts and replays that can do nothing until open trees finish. */
   stalled = 0;
+  /** The end of input is only a stop, from which a checkpoint will resume. */
+  suspending = false;
   /** Clean-up, such as a last commit or a child's exit, that the end of the run waits for. */
   readonly closing = new Set<Promise<void>>();
   /** Called between turns while no call is under way. One returns true if it started work. */

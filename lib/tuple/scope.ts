@@ -26,6 +26,7 @@ export function rootScope(lifetime: Subscription, fail: (error: unknown) => void
     taskId: 1,
     config: {},
     logger: console,
+    taskIds: {},
     resource: undefined,
   };
   return { flow, task: new Task(context, new Host()), policy: NO_REPLAY, lifetime, fail };

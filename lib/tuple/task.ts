@@ -16,6 +16,8 @@ export interface TaskContext<Resource = unknown> {
   /** The topology's config, with the component's overrides. */
   readonly config: Readonly<Record<string, unknown>>;
   readonly logger: Logger;
+  /** The task ids of each component of the topology. */
+  readonly taskIds: Readonly<Record<string, readonly number[]>>;
   /** What the component's `prepare` returned for this task. */
   readonly resource: Resource;
 }
@@ -76,6 +78,10 @@ export class Host {
   readonly traits = new Set<string>();
   /** Counts that stages add to the metrics, such as `late`. */
   readonly counters = new Map<string, number>();
+  /** In a topology: the components that feed the task, directly or not, in the graph's order. */
+  upstream: readonly { id: string; kind: 'spout' | 'input' | 'bolt'; tasks: number }[] | undefined;
+  /** In a topology: where the tuple that is being pushed into the task comes from. */
+  sender: { readonly from: string; readonly stream: string } | undefined;
   /** Tuples that the task's stages hold. */
   pending = 0;
   onIncident: ((incident: Incident) => void) | undefined;

@@ -1,0 +1,90 @@
+import { isObservable, type ObservableInput, type Subscription } from 'rxjs';
+import type { Component } from '../graph/graph.ts';
+import { openReader } from '../spout/readers.ts';
+import {
+  END,
+  SOURCE,
+  WAIT,
+  type Feed,
+  type Read,
+  type Reader,
+  type Source,
+} from '../spout/source.ts';
+
+/**
+ * A source of the app's, opened once for a whole run. An Observable is subscribed to at once, so
+ * that nothing is missed while the run starts. With `keep`, values stay here until a checkpoint
+ * covers them, which lets a run that recovers from a worker's death read them again.
+ */
+export class LiveInput implements Source<unknown> {
+  readonly [SOURCE] = true;
+  readonly name: string;
+  private readonly openInner: () => Reader<unknown>;
+  private readonly keep: boolean;
+  private inner: Reader<unknown> | undefined;
+  private feed: Feed | undefined;
+  private readonly dropped: unknown[] = [];
+  /** The values from position `base` on. */
+  private kept: unknown[] = [];
+  private base: number | undefined;
+  private next = 0;
+  private ended = false;
+
+  constructor(
+    component: Component,
+    source: ObservableInput<unknown>,
+    keep: boolean,
+    lifetime: Subscription,
+    fail: (error: unknown) => void,
+  ) {
+    this.name = component.id;
+    this.keep = keep;
+    const task = { taskIndex: 0, taskCount: 1 } as Feed['task'];
+    const feed = {
+      task,
+      position: undefined,
+      checkpointed: false,
+      lifetime,
+      fail,
+      wake: () => this.feed?.wake(),
+      drop: (value: unknown) => (this.feed ? this.feed.drop(value) : void this.dropped.push(value)),
+    };
+    this.openInner = () => {
+      const inner = (this.inner = openReader(source, feed, component.config, component.id));
+      lifetime.add(() => void Promise.resolve(inner.close?.()).catch(fail));
+      inner.start?.();
+      return inner;
+    };
+    if (isObservable(source)) this.openInner();
+  }
+
+  open(feed: Feed): Reader<unknown> {
+    const inner = this.inner ?? this.openInner();
+    this.feed = feed;
+    for (const value of this.dropped.splice(0)) feed.drop(value);
+    this.next = (feed.position as number | undefined) ?? 0;
+    this.base ??= this.next;
+    return {
+      read: () => this.read(inner),
+      position: () => this.next,
+      lag: () => (inner.lag?.() ?? 0) + Math.max(0, this.base! + this.kept.length - this.next),
+      drain: () => (inner.drain ? inner.drain() : void (this.ended = true)),
+    };
+  }
+
+  /** A checkpoint has been stored at `position`. */
+  forget(position: number): void {
+    this.kept = this.kept.slice(position - this.base!);
+    this.base = position;
+  }
+
+  private read(inner: Reader<unknown>): Read<unknown> {
+    if (this.next - this.base! < this.kept.length) return this.kept[this.next++ - this.base!];
+    const value = this.ended ? END : inner.read();
+    if (value === END) this.ended = true;
+    if (value === END || value === WAIT) return value;
+    if (this.keep) this.kept.push(value);
+    this.next++;
+    return value;
+  }
+}
