@@ -18,6 +18,8 @@ export interface Handler<In, Out> {
   attempt(value: In, tree: Tree, key: Key, failures: number): Call<Out> | undefined;
   /** Every tuple is done and no more will come. Without this, the runner ends its output itself. */
   end?(): void;
+  /** Its calls may wait for one another, as in a child's stdin, which is no work to time out. */
+  readonly queues?: boolean;
 }
 
 /** An asynchronous attempt. Only its first outcome counts, and none once it has timed out. */
@@ -47,6 +49,10 @@ export class Call<Out> extends Timed {
   abort(_reason: unknown): void {}
 }
 
+function runsAlone(call: Call<unknown>): boolean {
+  return call.job!.alone;
+}
+
 /**
  * Runs a handler once per tuple, with a limit on concurrent calls, timeouts, retries and the order
  * of each key. While nothing waits, a synchronous attempt is one direct call.
@@ -65,6 +71,7 @@ export class Runner<In, Out> implements Sink<In> {
   /** The runner is on the stack, so what arrives must queue. */
   private active = false;
   private ending = false;
+  private paused = false;
 
   constructor(
     scope: Scope,
@@ -105,6 +112,14 @@ export class Runner<In, Out> implements Sink<In> {
     this.resume();
   }
 
+  /** While paused, tuples wait in the queue, where they cannot time out. */
+  setPaused(paused: boolean): void {
+    if (paused === this.paused || this.scope.lifetime.closed) return;
+    this.paused = paused;
+    this.slots = paused ? 0 : this.calls.items().some(runsAlone) ? 1 : this.concurrency;
+    if (!paused) this.resume();
+  }
+
   resume(): void {
     if (this.active) return;
     const { backlog } = this;
@@ -138,10 +153,11 @@ export class Runner<In, Out> implements Sink<In> {
     flow.enter();
     this.active = true;
     call.runner = undefined;
-    this.calls.stop(call);
+    if (this.handler.queues) this.calls.stopInTurn(call);
+    else this.calls.stop(call);
     this.running--;
     flow.working--;
-    this.slots = this.concurrency;
+    this.slots = this.paused ? 0 : this.concurrency;
     if (call.startedAt > 0) {
       this.scope.task.host.onCall?.(performance.now() - call.startedAt, this.concurrency);
     }

@@ -55,17 +55,22 @@ export function partition<In, Out>(
     stageOutput(name, (out, scope) => {
       const outer = scope.task;
       const keyOf = keyReader(grouping);
-      const upstream: Scope = { ...scope, lifetime: within(scope.lifetime) };
+      const lifetime = within(scope.lifetime);
+      const place = outer.nextPlace();
       const keyAfter = keyOf && (outer.keyOf ? LOST_KEY : NO_KEY);
-      const merge = new Merge(out, count, keyAfter, () => upstream.lifetime.unsubscribe());
+      const merge = new Merge(out, count, keyAfter, () => lifetime.unsubscribe());
       const label = nameIn(scope, name);
       const tasks = Array.from({ length: count }, (_, taskIndex) => {
         const context = { ...outer.context, taskIndex, taskCount: count };
         const task = new Task(context, outer.host, keyOf ?? outer.keyOf, outer);
+        task.place = place;
         const input = new TaskInput<never>({ ...scope, task }, label);
         input.run(pipeline, merge);
         return input;
       });
+      const reached = tasks.flatMap((task) => task.clocks ?? []);
+      const clocks = tasks.some((task) => task.clocks) ? [...new Set(reached)] : undefined;
+      const upstream: Scope = { ...scope, lifetime, clocks };
       connect(source, new Router(upstream, label, grouping, tasks), upstream);
     });
 }

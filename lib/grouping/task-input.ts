@@ -22,6 +22,8 @@ export class TaskInput<T> implements Target<T> {
   sink: Sink<T>;
   readonly local = true;
   readonly load: Task;
+  /** The event-time stages that the task's input reaches. */
+  clocks: Scope['clocks'];
   private readonly scope: Scope;
   private readonly name: string;
   private readonly unheard: Sink<T>;
@@ -45,8 +47,9 @@ export class TaskInput<T> implements Target<T> {
 
   /** Subscribes the task's pipeline, with `out` behind it. */
   run<Out>(pipeline: Pipeline<never, unknown>, out: Sink<Out>): void {
-    const input = stageOutput<T, never>(this.name, (sink, { lifetime }) => {
+    const input = stageOutput<T, never>(this.name, (sink, { lifetime, clocks }) => {
       if (this.ended) return sink.end();
+      if (clocks) this.clocks = [...(this.clocks ?? []), ...clocks];
       this.use([...this.sinks, sink]);
       lifetime.add(() => this.use(this.sinks.filter((other) => other !== sink)));
     });

@@ -1,6 +1,6 @@
 import { asyncScheduler, interval, type Subscription } from 'rxjs';
 import { show } from '../errors/show.ts';
-import { upstreamOf, type BoltComponent, type Edge } from '../graph/graph.ts';
+import type { BoltComponent, Edge } from '../graph/graph.ts';
 import { keyReader, type Target } from '../grouping/router.ts';
 import { TaskInput } from '../grouping/task-input.ts';
 import { EVERY_KEY, NO_KEY, type Key } from '../key/key.ts';
@@ -26,7 +26,7 @@ export class BoltTask extends RunningTask<BoltComponent> {
     const { id, inputs, bolt } = this.component;
     const { exit } = this;
     const scope = this.scope(inputs.map((edge) => keyReader(edge.grouping)).find(Boolean));
-    this.host.upstream = upstreamOf(this.site.graph, inputs);
+    this.host.upstream = this.site.upstream;
     this.input = new TaskInput(scope, id);
     for (const edge of inputs) this.entries.set(edge.index, new Entry(this, edge));
     exit.onPlain = (value) => refusePlain(scope, id, value);

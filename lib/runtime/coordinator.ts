@@ -10,6 +10,7 @@ import {
   forkJoin,
   interval,
   map,
+  NEVER,
   Observable,
   of,
   ReplaySubject,
@@ -133,7 +134,7 @@ export class Coordinator implements Run {
       // An input can fail before the caller has the handle.
       const fail = (error: unknown): void =>
         this.phase === 'starting'
-          ? void this.lifetime.add(asyncScheduler.schedule(() => this.fail(error)))
+          ? this.lifetime.add(asyncScheduler.schedule(() => this.fail(error)))
           : this.fail(error);
       this.inputs.set(
         component.id,
@@ -341,7 +342,7 @@ export class Coordinator implements Run {
             catchError(() => EMPTY),
           )
         : of(undefined);
-    const live = (every === Infinity ? this.closed : interval(every)).pipe(
+    const live = (every === Infinity ? NEVER : interval(every)).pipe(
       startWith(0),
       exhaustMap(sample),
       takeUntil(this.closed),

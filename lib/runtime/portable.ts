@@ -120,7 +120,7 @@ function unwrap(value: unknown, seen: Map<object, unknown>): unknown {
       ? new StormError('', message)
       : new (NATIVE_ERRORS[base] ?? Error)(message);
   seen.set(value, error);
-  if (error.name !== name) error.name = name;
+  if (error.name !== name) Object.assign(error, { name });
   if (stack !== undefined) error.stack = stack;
   const { cause, ...own } = unwrap(fields, seen) as Record<string, unknown>;
   if (cause !== undefined)

@@ -1,5 +1,6 @@
 import { StormError } from '../errors/storm-error.ts';
 import type { Description } from '../graph/description.ts';
+import { findComponent } from '../graph/plan.ts';
 import { hashKey } from '../key/hash.ts';
 import { EVERY_KEY, keyId, type Key } from '../key/key.ts';
 import type { TaskReport } from './running-task.ts';
@@ -123,7 +124,13 @@ export function readRecords(
     const [component, slot, oldIndex, key, state] = record as StateRecord;
     const shape = resized.get(component);
     if (shape) removed.push([id, undefined]);
-    for (const taskIndex of shape ? reassign(shape, slot, loadKey(key), oldIndex) : [oldIndex]) {
+    const loaded = loadKey(key);
+    let owners = [oldIndex];
+    // What a task keeps for all its keys, such as a watermark, goes to every task.
+    if (loaded === EVERY_KEY)
+      owners = [...Array(findComponent(now.components, component).tasks).keys()];
+    else if (shape) owners = [reassign(shape, slot, loaded)];
+    for (const taskIndex of owners) {
       const place = `${slot}/${taskIndex}/${component}`;
       const group = groups.get(place) ?? { component, slot, taskIndex, keys: [], states: [] };
       groups.set(place, group);
@@ -183,16 +190,8 @@ function compare(
   return resized;
 }
 
-function reassign(
-  { id, tasks, routable }: ComponentShape,
-  slot: number,
-  key: Key,
-  oldIndex: number,
-): number[] {
-  // What a task keeps for all its keys, such as a watermark, every new task takes from the first.
-  if (key === EVERY_KEY)
-    return oldIndex === 0 ? Array.from({ length: tasks }, (_, index) => index) : [];
-  if (routable[slot] && typeof key !== 'symbol') return [hashKey(key) % tasks];
+function reassign({ id, tasks, routable }: ComponentShape, slot: number, key: Key): number {
+  if (routable[slot] && typeof key !== 'symbol') return hashKey(key) % tasks;
   throw changed(
     id,
     `its state is not kept by the key of a fields grouping, so it cannot be divided among ${tasks} tasks.`,

@@ -21,7 +21,8 @@ export interface Site {
   readonly logger: Logger;
   readonly debug: boolean;
   readonly checkpointed: boolean;
-  readonly taskIds: TaskContext['taskIds'];
+  readonly taskIds: Readonly<Record<string, readonly number[]>>;
+  readonly upstream: Host['upstream'];
   policyOf(component: Component): Policy;
   /** Called now and then from inside long synchronous work. */
   pulse(now: number): void;

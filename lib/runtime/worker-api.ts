@@ -1,5 +1,4 @@
 import { map, of, tap, type Observable } from 'rxjs';
-import { watchEventTime } from '../time/progress.ts';
 import type { WorkerSample } from './metrics.ts';
 import type { TaskReport } from './running-task.ts';
 import { pushTuples, restoreState, takeCut, takeEverything } from './saving.ts';
@@ -40,8 +39,7 @@ export class WorkerApi {
   }
 
   /** Gives tasks what they held before. Every worker does this before any starts. */
-  restore(snapshot: Snapshot, traits: readonly string[]): void {
-    if (traits.includes('eventTime')) watchEventTime(this.worker.flow);
+  restore(snapshot: Snapshot, _traits: readonly string[]): void {
     restoreState(this.worker, snapshot);
     this.unfinished = snapshot.tuples;
   }

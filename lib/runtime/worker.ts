@@ -11,7 +11,7 @@ import { Flow } from '../tuple/flow.ts';
 import { toPolicy, type DeadLetter, type Policy } from '../tuple/policy.ts';
 import { within, type Scope } from '../tuple/scope.ts';
 import type { Sink } from '../tuple/sink.ts';
-import { Host, Task, type Logger, type TaskContext } from '../tuple/task.ts';
+import { Host, Task, type Logger } from '../tuple/task.ts';
 import { BoltTask } from './bolt-task.ts';
 import { Ending } from './ending.ts';
 import { Meter } from './meter.ts';
@@ -47,7 +47,8 @@ export class Worker implements Site {
   readonly logger: Logger;
   readonly debug: boolean;
   readonly checkpointed: boolean;
-  readonly taskIds: TaskContext['taskIds'];
+  readonly taskIds: Site['taskIds'];
+  readonly upstream: Host['upstream'];
   readonly tasks = new Map<number, RunningTask>();
   readonly outputs = new Map<string, Outputs>();
   readonly ending: Ending;
@@ -67,6 +68,15 @@ export class Worker implements Site {
     this.debug = setup.debug;
     this.checkpointed = setup.checkpointed;
     this.taskIds = Object.fromEntries(graph.components.map((each) => [each.id, taskIds(each)]));
+    this.upstream = new Map(
+      graph.components.map((each) => [
+        each.id,
+        {
+          tasks: each.tasks,
+          inputs: each.kind === 'bolt' ? each.inputs.map(({ from }) => from) : [],
+        },
+      ]),
+    );
     this.flow = new Flow((error) => setup.failed(error));
     this.ending = new Ending(this, setup.peer, () => setup.finished());
     for (const component of graph.components) {

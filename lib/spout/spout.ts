@@ -124,6 +124,7 @@ export class Spout<T> implements TreeOwner, Sleeper {
     this.watcher = flow.watchSpout?.({
       id: `${name}#${task.context.taskIndex}`,
       component: task.context.component,
+      clocks: scope.clocks,
       partition: () => reader.partition,
       partitions: () => reader.partitions?.(),
       lifetime,

@@ -23,6 +23,8 @@ export interface WatchedSpout {
   /** Unique among the spout tasks of a run. */
   readonly id: string;
   readonly component: string;
+  /** In a pipe, the event-time stages that its trees reach. */
+  readonly clocks: readonly string[] | undefined;
   /** The partition of the value whose tree is being opened, if the source has partitions. */
   partition(): string | undefined;
   /** The partitions that the source reads now, each with whether it has been read to its end. */

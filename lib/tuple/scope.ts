@@ -9,6 +9,8 @@ export interface Scope {
   readonly task: Task;
   /** The policy of new trees: that of the nearest `replay` downstream. */
   readonly policy: Policy;
+  /** The event-time stages that this stage's trees reach, if a window or join is downstream. */
+  readonly clocks?: readonly string[] | undefined;
   /** The stage releases its timers and children when this ends. */
   readonly lifetime: Subscription;
   /** Errors the stream. */
@@ -26,7 +28,6 @@ export function rootScope(lifetime: Subscription, fail: (error: unknown) => void
     taskId: 1,
     config: {},
     logger: console,
-    taskIds: {},
     resource: undefined,
   };
   return { flow, task: new Task(context, new Host()), policy: NO_REPLAY, lifetime, fail };

@@ -47,6 +47,9 @@ export function connect<T>(source: Observable<unknown>, sink: Sink<T>, scope: Sc
   const gap = new Gap(scope);
   const take = (item: unknown): void =>
     isTuple(item) ? item.passTo(sink as Sink<unknown>, gap) : sink.push(item as T, PLAIN, NO_KEY);
+  // Event time must know every spout behind a `merge` before the first of them runs.
+  const together = scope.clocks !== undefined && scope.clocks.length > 0;
+  if (together) scope.flow.enter();
   let subscribing = true;
   withGap(gap, () =>
     subscribeWithin(source, scope, {
@@ -58,6 +61,7 @@ export function connect<T>(source: Observable<unknown>, sink: Sink<T>, scope: Sc
     }),
   );
   subscribing = false;
+  if (together) scope.flow.leave();
 }
 
 /** Subscribes so that the end of `lifetime` stops even a source that has not yet returned. */

@@ -16,8 +16,8 @@ export interface TaskContext<Resource = unknown> {
   /** The topology's config, with the component's overrides. */
   readonly config: Readonly<Record<string, unknown>>;
   readonly logger: Logger;
-  /** The task ids of each component of the topology. */
-  readonly taskIds: Readonly<Record<string, readonly number[]>>;
+  /** The task ids of each component of the topology. Absent in a pipe. */
+  readonly taskIds?: Readonly<Record<string, readonly number[]>>;
   /** What the component's `prepare` returned for this task. */
   readonly resource: Resource;
 }
@@ -78,8 +78,8 @@ export class Host {
   readonly traits = new Set<string>();
   /** Counts that stages add to the metrics, such as `late`. */
   readonly counters = new Map<string, number>();
-  /** In a topology: the components that feed the task, directly or not, in the graph's order. */
-  upstream: readonly { id: string; kind: 'spout' | 'input' | 'bolt'; tasks: number }[] | undefined;
+  /** In a topology: every component by id, with the ids of those that it reads. */
+  upstream: ReadonlyMap<string, { tasks: number; inputs: readonly string[] }> | undefined;
   /** In a topology: where the tuple that is being pushed into the task comes from. */
   sender: { readonly from: string; readonly stream: string } | undefined;
   /** Tuples that the task's stages hold. */
@@ -109,11 +109,19 @@ export class Task {
   readonly onRelief = new Set<() => void>();
   /** The key of the plain value that is on its way through the task's operators. */
   turnKey: Key = NO_KEY;
+  /** Where its grouping stands in the pipe or component. The grouping's tasks share it. */
+  place = '';
+  private places = 0;
 
   constructor(context: TaskContext, host: Host, keyOf?: (value: never) => Key, outer?: Task) {
     this.routed = !outer || (outer.routed && keyOf === outer.keyOf && context.taskCount === 1);
     this.context = context;
     this.host = host;
     this.keyOf = keyOf;
+  }
+
+  /** A name for the stage being built, which is the same in every task of the grouping. */
+  nextPlace(): string {
+    return `${this.place}/${this.places++}`;
   }
 }
