@@ -46,3 +46,13 @@ export type { Parallelism, Plan } from './lib/graph/plan.ts';
 export type { ComponentMetrics, Metrics, RunStatus, TaskMetrics } from './lib/runtime/metrics.ts';
 export type { Output, Run, RunOptions } from './lib/runtime/run.ts';
 export type { Store, StoreRecord } from './lib/runtime/store.ts';
+
+export { countWindow, type CountWindowOptions } from './operators/count-window.ts';
+export { join, type JoinOptions } from './operators/join.ts';
+export { sessionWindow, type SessionWindowOptions } from './operators/session-window.ts';
+export { slidingWindow, type SlidingWindowOptions } from './operators/sliding-window.ts';
+export { tumblingWindow, type TumblingWindowOptions } from './operators/tumbling-window.ts';
+export type { CountResult, CountWindow } from './lib/time/count-bolt.ts';
+export type { JoinResult } from './lib/time/join.ts';
+export type { Timestamp } from './lib/time/timestamp.ts';
+export type { TimeWindow, WindowResult } from './lib/time/windowing.ts';

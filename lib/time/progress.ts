@@ -1,0 +1,189 @@
+import { asyncScheduler, type Subscription } from 'rxjs';
+import type { Flow, Sleeper } from '../tuple/flow.ts';
+import type { Scope } from '../tuple/scope.ts';
+import type { Tree, TreeOwner } from '../tuple/tree.ts';
+import { Clock, type ClockListener } from './clock.ts';
+import { markOf, newLane, type Board, type Report } from './report.ts';
+import { SpoutProgress } from './spout-progress.ts';
+
+const REPORTS = 'eventTime.reports';
+const HELLO = 'eventTime.hello';
+/** Other workers hear of progress at most once in this many milliseconds. */
+const PUBLISH_DELAY = 5;
+
+const PROGRESS: unique symbol = Symbol.for('rxstorm.progress');
+
+/**
+ * Event time on one flow. Watermarks do not travel with the tuples. A window stamps each tree with
+ * the times that it saw, and whoever opened the tree reports the stamps of its finished prefix. All
+ * that came before has then been applied, wherever it went and however often it was retried.
+ */
+export class Progress implements Board, Sleeper {
+  woken = false;
+  /** The owners of the trees that some report covers. */
+  readonly owners = new WeakSet<TreeOwner>();
+  private readonly flow: Flow;
+  private readonly reports = new Map<string, Report>();
+  private readonly own = new Set<Report>();
+  private readonly stages = new Set<string>();
+  private readonly clocks = new Map<string, Clock>();
+  private strays: Report | undefined;
+  private publishing: Subscription | undefined;
+  private serial = 0;
+  private holds = 0;
+  private stale = false;
+  private rewired = true;
+
+  constructor(flow: Flow) {
+    this.flow = flow;
+    flow.lifetime.add(() => this.publishing?.unsubscribe());
+  }
+
+  /** Whether any stage of the run goes by event time. */
+  get watched(): boolean {
+    return this.flow.watchSpout !== undefined;
+  }
+
+  watch(): void {
+    if (this.watched) return;
+    const { flow } = this;
+    flow.watchSpout = (spout) => {
+      let known = false;
+      return new SpoutProgress(this.newId(spout.id), spout, flow, this, (tree) => {
+        if (!known) this.owners.add(tree.owner);
+        known = true;
+        // A spout may go on for long within one turn, and windows must close meanwhile.
+        if (this.stale) this.pump();
+      });
+    };
+    flow.listen(REPORTS, (reports: Report[]) => {
+      for (const report of reports) if (!this.own.has(report)) this.reports.set(report.id, report);
+      this.rewired = false;
+      this.refresh();
+    });
+    // Workers start in any order, and one that was not listening yet has missed the first reports.
+    flow.listen(HELLO, () => this.publish());
+    flow.broadcast(HELLO, undefined);
+  }
+
+  /** Keeps this worker's clocks still, while there are tuples that no report covers. */
+  hold(): () => void {
+    this.holds++;
+    return () => {
+      this.holds--;
+      this.refresh();
+    };
+  }
+
+  /** The clock that the tasks of a stage share. It tells `listener` until the scope ends. */
+  clock(scope: Scope, id: string, idleTimeout: number, listener: ClockListener): Clock {
+    const { context, host } = scope.task;
+    const site = { id, component: context.component, upstream: host.upstream };
+    const clock = this.clocks.get(id) ?? new Clock(site, idleTimeout, () => this.refresh());
+    this.clocks.set(id, clock);
+    this.rewired = false;
+    clock.listeners.add(listener);
+    scope.lifetime.add(() => {
+      clock.listeners.delete(listener);
+      if (clock.listeners.size > 0) return;
+      clock.stop();
+      this.clocks.delete(id);
+    });
+    return clock;
+  }
+
+  newId(task: string): string {
+    return `${task}:${this.serial++}`;
+  }
+
+  /** Whether the stamps on `tree` reach a report, here or on the worker that sent it. */
+  covers(tree: Tree): boolean {
+    if (tree.parents) return tree.parents.some((parent) => this.covers(parent));
+    return tree.owner.roots !== undefined || this.owners.has(tree.owner);
+  }
+
+  /** Counts a time from a tree that no report covers. Such trees count as they come. */
+  stray(clock: string, time: number): void {
+    if (!this.strays) {
+      const id = `stray ${Math.random()}`;
+      const lanes = new Map([['', { ...newLane(), waiting: true }]]);
+      this.strays = { id, component: id, task: id, clocks: [], lanes, stray: true, ended: false };
+      this.post(this.strays);
+    }
+    const lane = this.strays.lanes.get('')!;
+    const mark = markOf(lane, clock);
+    if (mark.beats++ === 0) this.rewired = false;
+    lane.opened++;
+    mark.time = Math.max(mark.time, time);
+    this.changed();
+  }
+
+  post(report: Report): void {
+    this.reports.set(report.id, report);
+    this.own.add(report);
+    this.rewired = false;
+    // A stage's first report goes ahead of any tuple: it stops clocks from looking further upstream.
+    const stage = report.promised?.stage;
+    if (stage === undefined || this.stages.has(stage)) return this.publishSoon();
+    this.stages.add(stage);
+    this.publish();
+  }
+
+  reshaped(): void {
+    this.rewired = false;
+    this.changed();
+  }
+
+  changed(): void {
+    if (!this.watched || this.flow.lifetime.closed) return;
+    this.refresh();
+    this.publishSoon();
+  }
+
+  rose(id: string, before: number): void {
+    const clock = this.clocks.get(id);
+    if (clock !== undefined && before <= clock.low) this.refresh();
+  }
+
+  pump(): void {
+    // Results of one stage can move the clock of the next.
+    while (this.stale) {
+      this.stale = false;
+      if (!this.rewired) {
+        this.rewired = true;
+        const all = [...this.reports.values()];
+        for (const clock of this.clocks.values()) clock.rewire(all);
+      }
+      if (this.holds === 0) for (const clock of this.clocks.values()) clock.measure();
+    }
+  }
+
+  private refresh(): void {
+    this.stale = true;
+    this.flow.wake(this);
+  }
+
+  private publishSoon(): void {
+    if (!this.flow.forward) return;
+    this.publishing ??= asyncScheduler.schedule(() => {
+      this.publishing = undefined;
+      this.publish();
+    }, PUBLISH_DELAY);
+  }
+
+  /** Each message has all that this flow knows of its own trees, so it replaces those before it. */
+  private publish(): void {
+    if (this.watched) this.flow.forward?.(REPORTS, [...this.own]);
+  }
+}
+
+export function progressOf(flow: Flow & { [PROGRESS]?: Progress }): Progress {
+  return (flow[PROGRESS] ??= new Progress(flow));
+}
+
+/** Has the spouts that start on `flow` from now on report their event time. */
+export function watchEventTime(flow: Flow): Progress {
+  const progress = progressOf(flow);
+  progress.watch();
+  return progress;
+}

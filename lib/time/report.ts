@@ -1,0 +1,74 @@
+/** What the finished trees of a lane have shown one clock. */
+export interface Mark {
+  /** The latest stamp in the trees before the first that is still open. */
+  time: number;
+  /** How many trees have stamped the clock. While it rises, the lane is not idle. */
+  beats: number;
+}
+
+/** A sequence of trees in an order of its own: a spout task, a partition, or a task's results. */
+export interface Lane {
+  readonly marks: Map<string, Mark>;
+  /** How many trees it has opened. */
+  opened: number;
+  /** It has no open tree and nothing to give. Being held back does not count. */
+  waiting: boolean;
+}
+
+/** What a window or join task adds to its report, for the windows that its results feed. */
+export interface Promised {
+  /** The same in all the tasks of the stage. */
+  readonly stage: string;
+  /** No result that is open or still to come has an earlier time. */
+  next: number;
+  /** Its own inputs are idle, and none of its results is open. */
+  quiet: boolean;
+  /**
+   * By clock, how far before their own time its results have been stamped, rounded up to one of the
+   * window's `reaches`. `Infinity` if the stamps have nothing to do with the window's bounds.
+   */
+  readonly reach: Map<string, number>;
+}
+
+/** How far one origin of trees has come. It is plain data, since it goes to every worker. */
+export interface Report {
+  /** Unique in a run. */
+  readonly id: string;
+  /** Empty in a pipe. */
+  readonly component: string;
+  /** Tells the tasks of the component apart. */
+  readonly task: string;
+  /** The clocks that it feeds in its own pipe or component. Absent if its trees leave that. */
+  readonly clocks: readonly string[] | undefined;
+  readonly lanes: Map<string, Lane>;
+  readonly promised?: Promised;
+  /** It stands for trees that nobody opened in any order, such as those of a timer in `perTask`. */
+  readonly stray?: true;
+  /** It will open no more trees, and none is open. */
+  ended: boolean;
+}
+
+/** Where reports are kept. Their owners change them in place, and then say so. */
+export interface Board {
+  post(report: Report): void;
+  /** Lanes have come or gone. */
+  reshaped(): void;
+  changed(): void;
+  /** A lane's time for `clock` has risen from `before`. */
+  rose(clock: string, before: number): void;
+}
+
+export function newLane(): Lane {
+  return { marks: new Map(), opened: 0, waiting: false };
+}
+
+export function markOf({ marks }: Lane, clock: string): Mark {
+  let mark = marks.get(clock);
+  if (!mark) marks.set(clock, (mark = { time: -Infinity, beats: 0 }));
+  return mark;
+}
+
+/** The clock under which a tree's earliest time is stamped, negated, since stamps only rise. */
+export function earliestOf(clock: string): string {
+  return `-${clock}`;
+}

@@ -1,0 +1,113 @@
+import type { Flow, SpoutWatcher, WatchedSpout } from '../tuple/flow.ts';
+import type { Tree } from '../tuple/tree.ts';
+import { Prefix } from './prefix.ts';
+import type { Board, Report } from './report.ts';
+
+/** The lane of a source that has no partitions, or none yet. */
+const WHOLE = '';
+
+/** Keeps the report of one spout task, with a lane for each of its partitions. */
+export class SpoutProgress implements SpoutWatcher {
+  private readonly spout: WatchedSpout;
+  private readonly flow: Flow;
+  private readonly board: Board;
+  private readonly between: (tree: Tree) => void;
+  private readonly report: Report;
+  private readonly whole: Prefix;
+  private readonly partitions = new Map<string, Prefix>();
+  /** The partition of each open tree but the newest, which most often finishes first. */
+  private readonly homes = new Map<Tree, Prefix>();
+  private newest: Tree | undefined;
+  private newestHome: Prefix;
+  private reading = false;
+  private hungry = false;
+  private exhausted = false;
+
+  /** `between` is called before each tree, when no stage is on the stack. */
+  constructor(
+    id: string,
+    spout: WatchedSpout,
+    flow: Flow,
+    board: Board,
+    between: (tree: Tree) => void,
+  ) {
+    this.spout = spout;
+    this.flow = flow;
+    this.board = board;
+    this.between = between;
+    this.newestHome = this.whole = new Prefix(board);
+    const { component, clocks } = spout;
+    const lanes = new Map([[WHOLE, this.whole.lane]]);
+    this.report = { id, component, task: spout.id, clocks, lanes, ended: false };
+    board.post(this.report);
+    spout.lifetime.add(() => {
+      this.report.ended ||= !flow.suspending;
+      board.changed();
+    });
+  }
+
+  opened(tree: Tree): void {
+    // A partition that came while the spout rested must count before the others move on.
+    if (!this.reading) this.survey();
+    this.reading = true;
+    const partition = this.spout.partition();
+    const home = partition === undefined ? this.whole : this.partition(partition);
+    if (this.newest !== undefined && this.newestHome !== this.whole) {
+      this.homes.set(this.newest, this.newestHome);
+    }
+    this.newest = tree;
+    this.newestHome = home;
+    home.open(tree);
+    this.between(tree);
+  }
+
+  closed(tree: Tree): void {
+    if (tree === this.newest) {
+      this.newest = undefined;
+      return this.newestHome.close(tree);
+    }
+    const home = this.homes.get(tree);
+    if (home) this.homes.delete(tree);
+    (home ?? this.whole).close(tree);
+  }
+
+  starved(): void {
+    this.hungry = true;
+  }
+
+  ended(): void {
+    // A spout that is stopped for now has more to give, and time must not pass it by.
+    this.exhausted = !this.flow.suspending;
+    this.rested();
+  }
+
+  rested(): void {
+    const { whole, report } = this;
+    this.survey();
+    whole.lane.waiting = this.hungry && whole.size === 0;
+    this.reading = this.hungry = false;
+    if (this.exhausted) report.ended = whole.size + this.homes.size === 0 && !this.newest;
+    this.board.changed();
+  }
+
+  private survey(): void {
+    const current = this.spout.partitions();
+    if (!current) return;
+    for (const name of current.keys()) this.partition(name);
+    // A partition that was taken away counts until it is idle, by when its new owner has it.
+    for (const [name, { lane, size }] of this.partitions) {
+      lane.waiting = size === 0 && current.get(name) !== false;
+    }
+  }
+
+  private partition(name: string): Prefix {
+    let prefix = this.partitions.get(name);
+    if (prefix) return prefix;
+    this.partitions.set(name, (prefix = new Prefix(this.board)));
+    const { lanes } = this.report;
+    if (this.whole.lane.opened === 0) lanes.delete(WHOLE);
+    lanes.set(`#${name}`, prefix.lane);
+    this.board.reshaped();
+    return prefix;
+  }
+}
