@@ -1,8 +1,9 @@
+import assert from 'node:assert/strict';
 import { Readable, Transform, Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { fileURLToPath } from 'node:url';
 import { gzipSync } from 'node:zlib';
-import { concatMap, defer, from, groupBy, map, mergeMap, retry, scan } from 'rxjs';
+import { concatMap, defer, from, groupBy, lastValueFrom, map, mergeMap, retry, scan } from 'rxjs';
 import {
   ack,
   execute,
@@ -12,6 +13,7 @@ import {
   shuffleGrouping,
   spout,
   stateful,
+  Topology,
 } from 'rxstorm';
 
 const split = (line) => line.split(' ');
@@ -74,6 +76,25 @@ const wordCounts = {
   rxstorm: overLines((lines) => tallyOf(wordCount(lines))),
 
   'rxstorm perTuple': overLines((lines) => tallyOf(wordCount(lines, perTuple(mergeMap(split))))),
+
+  'rxstorm topology': overLines(async (lines) => {
+    const topology = new Topology('word-count');
+    const text = topology.spout('lines', lines);
+    const words = topology.bolt('split', text.shuffleGrouping(), execute(split), { executors: 8 });
+    const counts = topology.bolt(
+      'count',
+      words.fieldsGrouping((word) => word),
+      counter(),
+      { executors: 12 },
+    );
+    const run = topology.run();
+    const [tally, metrics] = await Promise.all([
+      tallyOf(run.output(counts)),
+      lastValueFrom(run.metrics),
+    ]);
+    assert.equal(metrics.components[0].acked, lines.length);
+    return tally;
+  }),
 
   'Node streams': overLines(async (lines) => {
     const counts = new Map();
@@ -211,6 +232,7 @@ export default {
         { program: 'rxstorm', against: 'Node streams', atLeast: 1.5 },
         { program: 'rxstorm', against: 'RxJS groupBy', atLeast: 3 },
         { program: 'rxstorm perTuple', against: 'RxJS retry', atLeast: 1 },
+        { program: 'rxstorm topology', against: 'rxstorm', atLeast: 0.85 },
         { program: 'rxstorm', against: 'bare loop' },
       ],
     },
