@@ -11,6 +11,7 @@ import { checkFieldCount, fieldsOf } from '../fields.ts';
 import {
   DEFAULT_STREAM,
   HEARTBEAT_STREAM,
+  OWN_HOST,
   type Handshake,
   type SpoutCommand,
   type WireTuple,
@@ -55,6 +56,8 @@ export class Parent {
   /** The declared fields of each output stream. */
   streams: ReadonlyMap<string, readonly string[]> = new Map();
   readonly logger: Logger = loggerOn((level, text) => this.log(level, text));
+  /** The parent no longer reads. */
+  gone = false;
   readonly greeted: Promise<Parent>;
   private readonly input: Readable;
   private readonly write: (text: string, done?: () => void) => boolean;
@@ -93,10 +96,17 @@ export class Parent {
       }
     });
     input.on('end', () => this.end(undefined)).on('error', (error) => this.end(error));
-    // A parent that no longer reads has gone.
     output
       .on('drain', () => this.throttle(this.paused, false))
-      .on('error', () => this.end(undefined));
+      .on('error', () => {
+        this.gone = true;
+        this.end(undefined);
+      });
+  }
+
+  /** Whether the parent is `shellBolt` or `shellSpout`. */
+  get isOwnHost(): boolean {
+    return this.handshake.conf[OWN_HOST] === true;
   }
 
   /** Where this process stands in the parent's topology. */
@@ -234,7 +244,7 @@ export class Parent {
     writeFileSync(join(handshake.pidDir, String(process.pid)), '');
     this.handshake = handshake;
     this.streams = new Map(Object.entries(handshake.context['stream->outputfields'] ?? {}));
-    this.writer.send({ pid: process.pid });
+    this.writer.send({ pid: process.pid, rxstorm: this.isOwnHost || undefined });
     this.writer.sendFrames(this.earlyLogs!);
     this.earlyLogs = undefined;
     this.flush();

@@ -1,0 +1,3 @@
+require_relative 'bolt'
+
+Bolt.run { |sentence| sentence.split.map { |word| [word] } }
