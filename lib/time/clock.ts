@@ -52,6 +52,7 @@ export class Clock {
   private readonly vigils = new Map<string, Vigil>();
   private groups: Group[] = [];
   private complete = false;
+  private joined = false;
   /** Some input is waiting and not yet idle. */
   private fading = false;
   private alarm: Subscription | undefined;
@@ -101,10 +102,17 @@ export class Clock {
     }
     const quiet = this.low === Infinity;
     const time = Math.max(this.time, quiet ? this.high : this.low);
-    if (time === this.time && quiet === this.quiet) return;
+    if (time === this.time && quiet === this.quiet && !this.joined) return;
+    this.joined = false;
     this.time = time;
     this.quiet = quiet;
     for (const listener of this.listeners) listener.onClock(this);
+  }
+
+  /** Its first call comes with the next measure, since a task that has moved here may be behind. */
+  add(listener: ClockListener): void {
+    this.listeners.add(listener);
+    this.joined = true;
   }
 
   stop(): void {
@@ -119,7 +127,7 @@ export class Clock {
 
   private weighLane({ report, lane, vigil }: Input): void {
     const idle = lane.waiting && vigil.looks >= LOOKS && vigil.beats === this.beats(lane);
-    const live = !idle && !report.ended;
+    const live = !idle && !report.ended && !lane.ended;
     if (live && lane.waiting) this.fading = true;
     this.weigh(lane.marks.get(this.id)?.time ?? -Infinity, live);
   }

@@ -6,8 +6,9 @@ import type { Policy } from '../tuple/policy.ts';
 import type { Scope } from '../tuple/scope.ts';
 import type { Sink } from '../tuple/sink.ts';
 import { isTick } from '../tuple/tick.ts';
-import { NOBODY, Tree, type TreeOwner } from '../tuple/tree.ts';
+import { NOBODY, Tree } from '../tuple/tree.ts';
 import { emitter } from './emitter.ts';
+import { FOLLOWER } from './follower.ts';
 import { SavedWatermark } from './saved-watermark.ts';
 import type { Entry, Windowing, WindowResult } from './windowing.ts';
 
@@ -34,18 +35,6 @@ interface Counted {
   seen: number;
   readonly entry: Entry;
 }
-
-/**
- * A result holds open the tree of the value that completed it, which gives backpressure and event
- * time. It is not that tree's child: running the one value again would not bring the window back.
- */
-const FOLLOWER: TreeOwner = {
-  done({ receipt, stamps }: Tree): void {
-    const cause = receipt as Tree;
-    stamps?.forEach((time, clock) => cause.stamp(clock, time));
-    cause.release();
-  },
-};
 
 /** One task of a count window. */
 export class CountBolt<In, S, Out> implements Handler<In, Out> {

@@ -40,8 +40,10 @@ export function findFeeders({ id, component, upstream }: ClockSite, all: Report[
   }
   const strays = all.filter((each) => each.stray && hasStamped(each, id));
   if (strays.length === 0) return { reports, complete };
-  // Whatever makes the stray trees may be all that an origin which has shown nothing feeds.
-  return { reports: [...reports.filter((each) => hasStamped(each, id)), ...strays], complete };
+  // Where there is one origin, the stray trees come of it, and its own may never get this far.
+  const single = new Set(reports.map((each) => each.component || each.id)).size === 1;
+  const heard = single ? reports.filter((each) => hasStamped(each, id)) : reports;
+  return { reports: [...heard, ...strays], complete };
 }
 
 function hasStamped({ lanes }: Report, clock: string): boolean {

@@ -3,8 +3,10 @@ import type { Flow, Sleeper } from '../tuple/flow.ts';
 import type { Scope } from '../tuple/scope.ts';
 import type { Tree, TreeOwner } from '../tuple/tree.ts';
 import { Clock, type ClockListener } from './clock.ts';
-import { markOf, newLane, type Board, type Report } from './report.ts';
+import { FOLLOWER } from './follower.ts';
+import type { Board, Report } from './report.ts';
 import { SpoutProgress } from './spout-progress.ts';
+import { Strays } from './strays.ts';
 
 const REPORTS = 'eventTime.reports';
 const HELLO = 'eventTime.hello';
@@ -20,16 +22,15 @@ const PROGRESS: unique symbol = Symbol.for('rxstorm.progress');
  */
 export class Progress implements Board, Sleeper {
   woken = false;
-  /** The owners of the trees that some report covers. */
   readonly owners = new WeakSet<TreeOwner>();
   private readonly flow: Flow;
   private readonly reports = new Map<string, Report>();
   private readonly own = new Set<Report>();
   private readonly stages = new Set<string>();
   private readonly clocks = new Map<string, Clock>();
-  private strays: Report | undefined;
+  private strays: Strays | undefined;
   private publishing: Subscription | undefined;
-  private serial = 0;
+  private spouts = 0;
   private holds = 0;
   private stale = false;
   private rewired = true;
@@ -48,19 +49,10 @@ export class Progress implements Board, Sleeper {
     if (this.watched) return;
     const { flow } = this;
     flow.watchSpout = (spout) => {
-      let known = false;
-      return new SpoutProgress(this.newId(spout.id), spout, flow, this, (tree) => {
-        if (!known) this.owners.add(tree.owner);
-        known = true;
-        // A spout may go on for long within one turn, and windows must close meanwhile.
-        if (this.stale) this.pump();
-      });
+      const id = spout.component ? spout.id : `spout ${this.spouts++}`;
+      return new SpoutProgress(id, spout, flow, this);
     };
-    flow.listen(REPORTS, (reports: Report[]) => {
-      for (const report of reports) if (!this.own.has(report)) this.reports.set(report.id, report);
-      this.rewired = false;
-      this.refresh();
-    });
+    flow.listen(REPORTS, (reports: Report[]) => this.hear(reports));
     // Workers start in any order, and one that was not listening yet has missed the first reports.
     flow.listen(HELLO, () => this.publish());
     flow.broadcast(HELLO, undefined);
@@ -82,7 +74,7 @@ export class Progress implements Board, Sleeper {
     const clock = this.clocks.get(id) ?? new Clock(site, idleTimeout, () => this.refresh());
     this.clocks.set(id, clock);
     this.rewired = false;
-    clock.listeners.add(listener);
+    clock.add(listener);
     scope.lifetime.add(() => {
       clock.listeners.delete(listener);
       if (clock.listeners.size > 0) return;
@@ -92,30 +84,17 @@ export class Progress implements Board, Sleeper {
     return clock;
   }
 
-  newId(task: string): string {
-    return `${task}:${this.serial++}`;
-  }
-
   /** Whether the stamps on `tree` reach a report, here or on the worker that sent it. */
   covers(tree: Tree): boolean {
-    if (tree.parents) return tree.parents.some((parent) => this.covers(parent));
-    return tree.owner.roots !== undefined || this.owners.has(tree.owner);
+    const { owner, parents } = tree;
+    if (parents) return parents.some((parent) => this.covers(parent));
+    if (owner === FOLLOWER) return this.covers(tree.receipt as Tree);
+    return owner.roots !== undefined || this.owners.has(owner);
   }
 
-  /** Counts a time from a tree that no report covers. Such trees count as they come. */
+  /** Counts a time from a tree that no report covers, unless a hold stands for such trees. */
   stray(clock: string, time: number): void {
-    if (!this.strays) {
-      const id = `stray ${Math.random()}`;
-      const lanes = new Map([['', { ...newLane(), waiting: true }]]);
-      this.strays = { id, component: id, task: id, clocks: [], lanes, stray: true, ended: false };
-      this.post(this.strays);
-    }
-    const lane = this.strays.lanes.get('')!;
-    const mark = markOf(lane, clock);
-    if (mark.beats++ === 0) this.rewired = false;
-    lane.opened++;
-    mark.time = Math.max(mark.time, time);
-    this.changed();
+    if (this.holds === 0) (this.strays ??= new Strays(this)).count(clock, time);
   }
 
   post(report: Report): void {
@@ -127,6 +106,24 @@ export class Progress implements Board, Sleeper {
     if (stage === undefined || this.stages.has(stage)) return this.publishSoon();
     this.stages.add(stage);
     this.publish();
+  }
+
+  withdraw(report: Report): void {
+    if (this.flow.lifetime.closed || report.ended) return;
+    if (report.component === '') {
+      report.ended = true;
+    } else {
+      // What it last said holds time back until the task reports from its new place.
+      for (const lane of report.lanes.values()) lane.waiting = false;
+      this.publish();
+      this.own.delete(report);
+    }
+    this.changed();
+  }
+
+  between(): void {
+    // A spout may go on for long within one turn, and windows must close meanwhile.
+    if (this.stale) this.pump();
   }
 
   reshaped(): void {
@@ -158,6 +155,16 @@ export class Progress implements Board, Sleeper {
     }
   }
 
+  private hear(reports: readonly Report[]): void {
+    for (const report of reports) {
+      const known = this.reports.get(report.id);
+      if (known && (this.own.has(known) || known.ended || known.born > report.born)) continue;
+      this.reports.set(report.id, report);
+    }
+    this.rewired = false;
+    this.refresh();
+  }
+
   private refresh(): void {
     this.stale = true;
     this.flow.wake(this);
@@ -171,9 +178,11 @@ export class Progress implements Board, Sleeper {
     }, PUBLISH_DELAY);
   }
 
-  /** Each message has all that this flow knows of its own trees, so it replaces those before it. */
+  /** A message replaces all before it. It passes on what has ended, whose worker may be gone. */
   private publish(): void {
-    if (this.watched) this.flow.forward?.(REPORTS, [...this.own]);
+    if (!this.watched || !this.flow.forward) return;
+    const reports = [...this.reports.values()].filter((each) => each.ended || this.own.has(each));
+    this.flow.forward(REPORTS, reports);
   }
 }
 

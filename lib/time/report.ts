@@ -1,3 +1,5 @@
+import type { TreeOwner } from '../tuple/tree.ts';
+
 /** What the finished trees of a lane have shown one clock. */
 export interface Mark {
   /** The latest stamp in the trees before the first that is still open. */
@@ -13,6 +15,8 @@ export interface Lane {
   opened: number;
   /** It has no open tree and nothing to give. Being held back does not count. */
   waiting: boolean;
+  /** It has no open tree, and will never have another. */
+  ended: boolean;
 }
 
 /** What a window or join task adds to its report, for the windows that its results feed. */
@@ -32,8 +36,10 @@ export interface Promised {
 
 /** How far one origin of trees has come. It is plain data, since it goes to every worker. */
 export interface Report {
-  /** Unique in a run. */
+  /** Unique in a run. A task keeps it when it moves to another worker. */
   readonly id: string;
+  /** When its task started where it is. Of two reports with one id, the younger counts. */
+  readonly born: number;
   /** Empty in a pipe. */
   readonly component: string;
   /** Tells the tasks of the component apart. */
@@ -50,16 +56,22 @@ export interface Report {
 
 /** Where reports are kept. Their owners change them in place, and then say so. */
 export interface Board {
+  /** The owners of the trees that some report covers. */
+  readonly owners: WeakSet<TreeOwner>;
   post(report: Report): void;
+  /** The report's task has been removed, and may go on elsewhere. */
+  withdraw(report: Report): void;
   /** Lanes have come or gone. */
   reshaped(): void;
   changed(): void;
+  /** A spout is between two trees, so no stage is on the stack. */
+  between(): void;
   /** A lane's time for `clock` has risen from `before`. */
   rose(clock: string, before: number): void;
 }
 
 export function newLane(): Lane {
-  return { marks: new Map(), opened: 0, waiting: false };
+  return { marks: new Map(), opened: 0, waiting: false, ended: false };
 }
 
 export function markOf({ marks }: Lane, clock: string): Mark {

@@ -31,7 +31,9 @@ export class ResultTrees implements TreeOwner {
     this.progress = progressOf(scope.flow);
     this.prefix = new Prefix(this.progress);
     this.report = {
-      id: this.progress.newId(String(taskId)),
+      // Stages register their state in an order that depends on the pipeline alone.
+      id: `${taskId}:${scope.task.host.keepsakes.length}`,
+      born: Date.now(),
       component,
       task: String(taskId),
       clocks: scope.clocks,
@@ -41,7 +43,8 @@ export class ResultTrees implements TreeOwner {
     };
     this.progress.owners.add(this);
     this.progress.post(this.report);
-    scope.lifetime.add(() => this.end());
+    // Results that are in a user's operators outlast the end of the output.
+    scope.lifetime.add(() => this.ended || this.progress.withdraw(this.report));
   }
 
   /** Whether a stage that goes by event time may be waiting for these results. */

@@ -1,9 +1,9 @@
 import type { Flow, SpoutWatcher, WatchedSpout } from '../tuple/flow.ts';
 import type { Tree } from '../tuple/tree.ts';
 import { Prefix } from './prefix.ts';
-import type { Board, Report } from './report.ts';
+import type { Board, Lane, Report } from './report.ts';
 
-/** The lane of a source that has no partitions, or none yet. */
+/** The lane of the values that have no partition. */
 const WHOLE = '';
 
 /** Keeps the report of one spout task, with a lane for each of its partitions. */
@@ -11,7 +11,6 @@ export class SpoutProgress implements SpoutWatcher {
   private readonly spout: WatchedSpout;
   private readonly flow: Flow;
   private readonly board: Board;
-  private readonly between: (tree: Tree) => void;
   private readonly report: Report;
   private readonly whole: Prefix;
   private readonly partitions = new Map<string, Prefix>();
@@ -23,27 +22,16 @@ export class SpoutProgress implements SpoutWatcher {
   private hungry = false;
   private exhausted = false;
 
-  /** `between` is called before each tree, when no stage is on the stack. */
-  constructor(
-    id: string,
-    spout: WatchedSpout,
-    flow: Flow,
-    board: Board,
-    between: (tree: Tree) => void,
-  ) {
+  constructor(id: string, spout: WatchedSpout, flow: Flow, board: Board) {
     this.spout = spout;
     this.flow = flow;
     this.board = board;
-    this.between = between;
     this.newestHome = this.whole = new Prefix(board);
     const { component, clocks } = spout;
     const lanes = new Map([[WHOLE, this.whole.lane]]);
-    this.report = { id, component, task: spout.id, clocks, lanes, ended: false };
+    this.report = { id, born: Date.now(), component, task: spout.id, clocks, lanes, ended: false };
     board.post(this.report);
-    spout.lifetime.add(() => {
-      this.report.ended ||= !flow.suspending;
-      board.changed();
-    });
+    spout.lifetime.add(() => board.withdraw(this.report));
   }
 
   opened(tree: Tree): void {
@@ -57,8 +45,12 @@ export class SpoutProgress implements SpoutWatcher {
     }
     this.newest = tree;
     this.newestHome = home;
+    if (home.lane.opened === 0) {
+      this.board.owners.add(tree.owner);
+      if (home === this.whole) this.list(WHOLE, home.lane);
+    }
     home.open(tree);
-    this.between(tree);
+    this.board.between();
   }
 
   closed(tree: Tree): void {
@@ -93,10 +85,16 @@ export class SpoutProgress implements SpoutWatcher {
   private survey(): void {
     const current = this.spout.partitions();
     if (!current) return;
+    if (this.whole.lane.opened === 0) this.list(WHOLE, undefined);
     for (const name of current.keys()) this.partition(name);
-    // A partition that was taken away counts until it is idle, by when its new owner has it.
     for (const [name, { lane, size }] of this.partitions) {
-      lane.waiting = size === 0 && current.get(name) !== false;
+      const state = current.get(name);
+      // A partition that was taken away counts until it is idle, by when its new owner has it.
+      lane.waiting = size === 0 && state !== false;
+      lane.ended = size === 0 && (state as unknown) === 'ended';
+      if (state !== undefined || lane.opened > 0) continue;
+      this.partitions.delete(name);
+      this.list(`#${name}`, undefined);
     }
   }
 
@@ -104,10 +102,15 @@ export class SpoutProgress implements SpoutWatcher {
     let prefix = this.partitions.get(name);
     if (prefix) return prefix;
     this.partitions.set(name, (prefix = new Prefix(this.board)));
-    const { lanes } = this.report;
-    if (this.whole.lane.opened === 0) lanes.delete(WHOLE);
-    lanes.set(`#${name}`, prefix.lane);
-    this.board.reshaped();
+    this.list(`#${name}`, prefix.lane);
     return prefix;
+  }
+
+  private list(name: string, lane: Lane | undefined): void {
+    const { lanes } = this.report;
+    if (lanes.get(name) === lane) return;
+    if (lane) lanes.set(name, lane);
+    else lanes.delete(name);
+    this.board.reshaped();
   }
 }
