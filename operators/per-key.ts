@@ -11,6 +11,9 @@ export interface PerKeyOptions extends PerTaskOptions {
   readonly ttl?: number;
 }
 
+/** What the operators see. `In` comes from the pipe around them, or else from their own input `V`. */
+type Given<In, V> = unknown extends In ? V : NoInfer<ValueOf<In>>;
+
 /** Tuples in give tuples out. */
 type Like<In, Out> = [In] extends [Tuple<unknown>] ? Tuple<Out> : Out;
 
@@ -21,38 +24,38 @@ type Like<In, Out> = [In] extends [Tuple<unknown>] ? Tuple<Out> : Out;
  * @example
  * clicks$.pipe(fieldsGrouping('userId', 4, perKey(debounceTime(300), { ttl: 60_000 })))
  */
-export function perKey<In, A>(
-  op1: Op<ValueOf<In>, A>,
+export function perKey<V, A, In = V>(
+  op1: Op<Given<In, V>, A>,
   options?: PerKeyOptions,
 ): Op<In, Like<In, A>>;
-export function perKey<In, A, B>(
-  op1: Op<ValueOf<In>, A>,
+export function perKey<V, A, B, In = V>(
+  op1: Op<Given<In, V>, A>,
   op2: Op<A, B>,
   options?: PerKeyOptions,
 ): Op<In, Like<In, B>>;
-export function perKey<In, A, B, C>(
-  op1: Op<ValueOf<In>, A>,
+export function perKey<V, A, B, C, In = V>(
+  op1: Op<Given<In, V>, A>,
   op2: Op<A, B>,
   op3: Op<B, C>,
   options?: PerKeyOptions,
 ): Op<In, Like<In, C>>;
-export function perKey<In, A, B, C, D>(
-  op1: Op<ValueOf<In>, A>,
+export function perKey<V, A, B, C, D, In = V>(
+  op1: Op<Given<In, V>, A>,
   op2: Op<A, B>,
   op3: Op<B, C>,
   op4: Op<C, D>,
   options?: PerKeyOptions,
 ): Op<In, Like<In, D>>;
-export function perKey<In, A, B, C, D, E>(
-  op1: Op<ValueOf<In>, A>,
+export function perKey<V, A, B, C, D, E, In = V>(
+  op1: Op<Given<In, V>, A>,
   op2: Op<A, B>,
   op3: Op<B, C>,
   op4: Op<C, D>,
   op5: Op<D, E>,
   options?: PerKeyOptions,
 ): Op<In, Like<In, E>>;
-export function perKey<In, A, B, C, D, E, F>(
-  op1: Op<ValueOf<In>, A>,
+export function perKey<V, A, B, C, D, E, F, In = V>(
+  op1: Op<Given<In, V>, A>,
   op2: Op<A, B>,
   op3: Op<B, C>,
   op4: Op<C, D>,

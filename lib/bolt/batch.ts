@@ -1,5 +1,5 @@
 import { StormError } from '../errors/storm-error.ts';
-import { NO_KEY, type Key } from '../key/key.ts';
+import type { Key } from '../key/key.ts';
 import { Backlog } from '../tuple/backlog.ts';
 import { isThenable } from '../tuple/dead-letter.ts';
 import type { Job } from '../tuple/job-queue.ts';
@@ -12,6 +12,13 @@ import { LazyContext, type CallContext } from './call-context.ts';
 import { toOutputs, type Outputs } from './execute.ts';
 
 export type BatchFunction<In, Out> = (values: In[], context: CallContext) => Outputs<Out>;
+
+export interface BatchLimits {
+  readonly size: number;
+  readonly time: number;
+  /** Milliseconds that a call may take, in place of the replay policy's. */
+  readonly timeout?: number;
+}
 
 interface BatchCall<In> {
   readonly jobs: Job<In>[];
@@ -28,6 +35,7 @@ export class BatchSink<In, Out> implements Sink<In> {
   private readonly scope: Scope;
   private readonly size: number;
   private readonly time: number;
+  private readonly timeout: number | undefined;
   private readonly fn: BatchFunction<In, Out>;
   private readonly out: Sink<Out>;
   private readonly backlog: Backlog<In>;
@@ -45,16 +53,18 @@ export class BatchSink<In, Out> implements Sink<In> {
   constructor(
     scope: Scope,
     name: string,
-    { size, time }: { size: number; time: number },
+    { size, time, timeout }: BatchLimits,
     fn: BatchFunction<In, Out>,
     out: Sink<Out>,
   ) {
     this.scope = scope;
     this.limit = this.size = size;
     this.time = time;
+    this.timeout = timeout;
     this.fn = fn;
     this.out = out;
     this.backlog = new Backlog(scope, nameIn(scope, name), this, false);
+    scope.task.host.traits.add('batch');
     this.timers = new Timers(scope.lifetime, (timer) => scope.flow.turn(() => this.ring(timer)));
     scope.lifetime.add(() => {
       scope.flow.whenQuiet.delete(this.flushIfAwaited);
@@ -85,7 +95,8 @@ export class BatchSink<In, Out> implements Sink<In> {
   }
 
   private readonly flushIfAwaited = (): boolean => {
-    if (this.scope.flow.stalled === 0 || this.backlog.queue.size === 0 || this.call) return false;
+    if (this.scope.flow.stalled === 0 || this.backlog.queue.size === 0) return false;
+    if (this.call || this.nudge.line) return false;
     this.resume();
     return true;
   };
@@ -158,7 +169,7 @@ export class BatchSink<In, Out> implements Sink<In> {
       return this.conclude(call, undefined, { error });
     }
     if (!isThenable(result)) return this.conclude(call, result);
-    this.timers.start(this.deadline, this.backlog.policyOf(jobs[0]!.tree).timeout);
+    this.timers.start(this.deadline, this.timeout ?? this.backlog.policyOf(jobs[0]!.tree).timeout);
     Promise.resolve(result).then(
       (outputs) => this.conclude(call, outputs),
       (error: unknown) => this.conclude(call, undefined, { error }),
@@ -190,7 +201,7 @@ export class BatchSink<In, Out> implements Sink<In> {
     }
     if (outputs.length > 0) {
       const tree = branch([...new Set(jobs.map((job) => job.tree))]);
-      for (const output of outputs) this.out.push(output, tree, NO_KEY);
+      for (const output of outputs) this.out.push(output, tree, this.scope.task.unknownKey);
       tree.release();
     }
     for (const job of jobs) this.backlog.finish(job);

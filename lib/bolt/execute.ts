@@ -1,3 +1,4 @@
+import { isObservable } from 'rxjs';
 import { show } from '../errors/show.ts';
 import { StormError } from '../errors/storm-error.ts';
 import type { Key } from '../key/key.ts';
@@ -16,9 +17,12 @@ const NONE: readonly never[] = [];
 export function toOutputs<Out>(result: unknown): readonly Out[] {
   if (Array.isArray(result)) return result as Out[];
   if (result === undefined || result === null) return NONE;
+  const remedy = isObservable(result)
+    ? 'To subscribe to it, use perTuple(mergeMap(…)).'
+    : 'For one output, return [value].';
   throw new StormError(
     'INVALID_OUTPUT',
-    `the function returned ${show(result)}, but must return an array of outputs, or nothing. For one output, return [value].`,
+    `the function returned ${show(result)}, but must return an array of outputs, or nothing. ${remedy}`,
     { value: result, permanent: true },
   );
 }

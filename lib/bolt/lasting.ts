@@ -1,4 +1,4 @@
-import { Subject } from 'rxjs';
+import { defer, Subject } from 'rxjs';
 import { messageOf, show } from '../errors/show.ts';
 import { StormError } from '../errors/storm-error.ts';
 import { KeyMap } from '../key/key-map.ts';
@@ -112,7 +112,7 @@ export class LastingSink implements Sink<unknown> {
     const lane = new Lane(key);
     this.lanes.set(key, lane);
     this.open++;
-    const subscription = this.operator(lane.input).subscribe({
+    const subscription = defer(() => this.operator(lane.input)).subscribe({
       next: (output) => this.emit(lane, output),
       error: (error: unknown) => this.refuse(error),
       complete: () => this.scope.flow.turn(() => this.closeOne()),
@@ -126,7 +126,12 @@ export class LastingSink implements Sink<unknown> {
   private emit(lane: Lane, output: unknown): void {
     if (lane.tree) return this.out.push(output, lane.tree, lane.turnKey);
     if (!this.policy) return this.out.push(output, PLAIN, lane.key);
-    this.out.push(output, new Tree(NOBODY, output, this.policy), lane.key);
+    const key = this.options.perKey ? lane.key : this.scope.task.unknownKey;
+    const { flow } = this.scope;
+    const tree =
+      flow.startTree?.(this, output, this.policy) ?? new Tree(NOBODY, output, this.policy);
+    this.out.push(output, tree, key);
+    tree.release();
   }
 
   private closeOne(): void {

@@ -1,3 +1,4 @@
+import { Subscription } from 'rxjs';
 import type { Key } from '../key/key.ts';
 import { Backlog } from '../tuple/backlog.ts';
 import { NO_REPLAY, type Policy } from '../tuple/policy.ts';
@@ -57,7 +58,13 @@ class RootReplay<T> implements Sink<T>, TreeOwner {
     this.policy = policy;
     this.out = out;
     // Its last trees may outlast the stages upstream.
-    this.scope = { ...scope, lifetime: scope.flow.lifetime };
+    const lifetime = new Subscription();
+    this.scope = { ...scope, lifetime };
+    scope.lifetime.add(() => {
+      this.seal();
+      if (this.open.size > 0) scope.flow.adopt(lifetime);
+      else lifetime.unsubscribe();
+    });
     this.backlog = new Backlog(this.scope, nameIn(scope, 'replay'), this, false);
   }
 
@@ -115,11 +122,17 @@ class RootReplay<T> implements Sink<T>, TreeOwner {
   private readonly endIfDone = (): boolean => {
     const { flow } = this.scope;
     if (this.backlog.size > 0 || (this.open.size > 0 && flow.jobs > 0)) return false;
-    this.state = 'ended';
-    flow.stalled--;
-    flow.whenQuiet.delete(this.endIfDone);
-    for (const tree of this.open) tree.restartable = false;
+    this.seal();
     this.out.end();
     return true;
   };
+
+  /** No tree can run again from here. */
+  private seal(): void {
+    const { flow } = this.scope;
+    if (this.state === 'ending') flow.stalled--;
+    this.state = 'ended';
+    flow.whenQuiet.delete(this.endIfDone);
+    for (const tree of this.open) tree.restartable = false;
+  }
 }

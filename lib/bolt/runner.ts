@@ -66,7 +66,7 @@ export class Runner<In, Out> implements Sink<In> {
   private readonly concurrency: number;
   private readonly calls: Timers<Call<Out>>;
   private running = 0;
-  /** How many calls may run now: 1 while a tuple runs alone, 0 once the stream has ended. */
+  /** How many calls may run now: 1 while a tuple runs alone, 0 while paused or after the end. */
   private slots: number;
   /** The runner is on the stack, so what arrives must queue. */
   private active = false;
@@ -88,8 +88,10 @@ export class Runner<In, Out> implements Sink<In> {
     this.backlog = new Backlog(scope, nameIn(scope, name), this, true);
     this.calls = new Timers(scope.lifetime, (call) => {
       const error = this.backlog.timeoutError(call.job!);
-      this.conclude(call, undefined, error, false);
+      // The next call, which may be for the same key, starts only after this one is aborted.
+      call.runner = undefined;
       call.abort(error);
+      this.conclude(call, undefined, error, false);
     });
     scope.lifetime.add(() => this.close());
   }
@@ -157,7 +159,7 @@ export class Runner<In, Out> implements Sink<In> {
     else this.calls.stop(call);
     this.running--;
     flow.working--;
-    this.slots = this.paused ? 0 : this.concurrency;
+    if (this.slots > 0) this.slots = this.concurrency;
     if (call.startedAt > 0) {
       this.scope.task.host.onCall?.(performance.now() - call.startedAt, this.concurrency);
     }

@@ -3,8 +3,13 @@ const MAX_ITEMS = 6;
 
 /** A short preview of any value, for a message. Its cost does not grow with the value's depth. */
 export function show(value: unknown, depth = 2): string {
-  const text = preview(value, depth);
-  return text.length > MAX_LENGTH ? `${text.slice(0, MAX_LENGTH)}…` : text;
+  try {
+    const text = preview(value, depth);
+    return text.length > MAX_LENGTH ? `${text.slice(0, MAX_LENGTH)}…` : text;
+  } catch {
+    // A getter or a proxy must not hide the error that is being reported.
+    return 'an unreadable object';
+  }
 }
 
 function preview(value: unknown, depth: number): string {
@@ -19,8 +24,11 @@ function preview(value: unknown, depth: number): string {
       ? '…'
       : items.slice(0, MAX_ITEMS).map(each).join(', ') + (items.length > MAX_ITEMS ? ', …' : '');
   if (Array.isArray(value)) return `[${list(value, (item) => show(item, depth - 1))}]`;
-  if (!isPlainObject(value)) return `a ${className(value)}`;
-  return `{ ${list(Object.keys(value), (name) => `${name}: ${show(value[name], depth - 1)}`)} }`;
+  if (!isPlainObject(value))
+    return className(value).replace(/^([AEIO])?/i, (vowel) => (vowel ? `an ${vowel}` : 'a '));
+  const names = Object.keys(value);
+  if (names.length === 0) return '{}';
+  return `{ ${list(names, (name) => `${name}: ${show(value[name], depth - 1)}`)} }`;
 }
 
 export function className(value: object): string {

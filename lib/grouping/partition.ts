@@ -1,6 +1,6 @@
 import type { Observable } from 'rxjs';
 import { check, COUNT, FUNCTION, type Rule } from '../errors/check.ts';
-import { LOST_KEY, NO_KEY, type Key } from '../key/key.ts';
+import type { Key } from '../key/key.ts';
 import { nameIn, within, type Scope } from '../tuple/scope.ts';
 import type { Sink } from '../tuple/sink.ts';
 import { connect, stageOutput } from '../tuple/stage.ts';
@@ -57,7 +57,7 @@ export function partition<In, Out>(
       const keyOf = keyReader(grouping);
       const lifetime = within(scope.lifetime);
       const place = outer.nextPlace();
-      const keyAfter = keyOf && (outer.keyOf ? LOST_KEY : NO_KEY);
+      const keyAfter = keyOf && outer.unknownKey;
       const merge = new Merge(out, count, keyAfter, () => lifetime.unsubscribe());
       const label = nameIn(scope, name);
       const tasks = Array.from({ length: count }, (_, taskIndex) => {

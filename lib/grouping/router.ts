@@ -20,6 +20,8 @@ export interface Target<T> {
     readonly held: number;
     readonly onRelief: Set<() => void>;
   };
+  /** Ends the task's input. Default: `sink.end()`. */
+  end?(): void;
 }
 
 export function keyReader<T>({ key }: Grouping<T>): ((value: T) => Key) | undefined {
@@ -35,6 +37,8 @@ export class Router<T> implements Sink<T> {
   private readonly anyTask: boolean;
   /** Tuples that could not be routed, or that wait for any task to have room. */
   private readonly backlog: Backlog<T>;
+  /** Marks the tasks that the grouping has ever chosen, if any of those will do. */
+  private readonly eligible: Uint8Array;
   private active = false;
   private onEmpty: (() => void) | undefined;
 
@@ -49,22 +53,31 @@ export class Router<T> implements Sink<T> {
       load: (index) => targets[index]!.load.queued + targets[index]!.load.held,
       isLocal: (index) => targets[index]!.local,
     });
-    if (this.anyTask) {
-      const resume = (): void => this.resume();
-      for (const { load } of targets) load.onRelief.add(resume);
-      scope.lifetime.add(() => targets.forEach(({ load }) => load.onRelief.delete(resume)));
-    }
+    this.eligible = new Uint8Array(this.anyTask ? targets.length : 0);
+    if (!this.anyTask) return;
+    targets.forEach(({ load }, index) => {
+      const resume = (): void => this.resume(index);
+      load.onRelief.add(resume);
+      scope.lifetime.add(() => load.onRelief.delete(resume));
+    });
   }
 
   push(value: T, tree: Tree, key: Key): void {
     const { backlog } = this;
-    if (backlog.queue.size === 0 && this.route(value, tree, key, undefined)) return;
+    if (backlog.queue.admits(key) && this.route(value, tree, key, undefined)) return;
     backlog.queue.add(backlog.hold(value, tree, key));
+    // Sets the tuple aside if its key is locked, so that it does not block the queue.
+    backlog.queue.peek();
     backlog.report(backlog.queue.size);
   }
 
   end(): void {
-    this.whenEmpty(() => this.targets.forEach(({ sink }) => sink.end()));
+    this.whenEmpty(() => {
+      for (const target of this.targets) {
+        if (target.end) target.end();
+        else target.sink.end();
+      }
+    });
   }
 
   /** Calls `then` once no tuple waits here. */
@@ -73,7 +86,8 @@ export class Router<T> implements Sink<T> {
     this.resume();
   }
 
-  resume(): void {
+  /** `relieved` is a task that has just found room, which a grouping of many tasks may overlook. */
+  resume(relieved = -1): void {
     const { backlog } = this;
     const { queue } = backlog;
     if (this.active || (queue.size === 0 && !this.onEmpty)) return;
@@ -82,8 +96,13 @@ export class Router<T> implements Sink<T> {
     while (queue.peek()) {
       const job = queue.shift()!;
       if (this.route(job.value, job.tree, job.key, job)) continue;
-      queue.addFirst(job);
-      break;
+      const target = this.eligible[relieved] ? this.targets[relieved] : undefined;
+      if (!target || target.load.queued > 0) {
+        queue.addFirst(job);
+        break;
+      }
+      target.sink.push(job.value, job.tree, job.key);
+      backlog.finish(job);
     }
     this.active = false;
     backlog.report(queue.size);
@@ -117,9 +136,11 @@ export class Router<T> implements Sink<T> {
     }
     if (target === undefined) {
       for (const index of choice as readonly number[]) targets[index]!.sink.push(value, tree, key);
-    } else if (this.anyTask && target.load.queued > 0 && tree !== PLAIN) {
-      return false;
     } else {
+      if (this.anyTask && tree !== PLAIN) {
+        this.eligible[choice as number] = 1;
+        if (target.load.queued > 0) return false;
+      }
       target.sink.push(value, tree, key);
     }
     if (job !== undefined) this.backlog.finish(job);

@@ -3,7 +3,7 @@ import { show } from '../errors/show.ts';
 import { StormError } from '../errors/storm-error.ts';
 import type { Scope } from '../tuple/scope.ts';
 import { fanOut, type Sink } from '../tuple/sink.ts';
-import { connect, stageOutput } from '../tuple/stage.ts';
+import { connect, piped, stageOutput } from '../tuple/stage.ts';
 import type { Task, TaskContext } from '../tuple/task.ts';
 import { PLAIN } from '../tuple/tree.ts';
 import type { Target } from './router.ts';
@@ -53,7 +53,12 @@ export class TaskInput<T> implements Target<T> {
       this.use([...this.sinks, sink]);
       lifetime.add(() => this.use(this.sinks.filter((other) => other !== sink)));
     });
-    connect(pipeline(input, this.scope.task.context), out, this.scope);
+    connect(piped(this.name, pipeline(input, this.scope.task.context)), out, this.scope);
+  }
+
+  end(): void {
+    this.ended = true;
+    this.sink.end();
   }
 
   private use(sinks: readonly Sink<T>[]): void {

@@ -5,7 +5,7 @@ import { StormError } from '../errors/storm-error.ts';
 export const NO_KEY: symbol = Symbol.for('rxstorm.noKey');
 /** The tuple is for every key of its task, as a tick is. */
 export const EVERY_KEY: symbol = Symbol.for('rxstorm.everyKey');
-/** A keyed grouping nested in another has replaced the outer key. */
+/** In a keyed task, the tuple belongs to no one key: a batch or a nested grouping has mixed them. */
 export const LOST_KEY: symbol = Symbol.for('rxstorm.lostKey');
 
 /** A date, bytes, an array or an object. Two have the same `id` exactly when their content is equal. */

@@ -1,4 +1,10 @@
-import { from, isObservable, type Observable, type ObservableInput } from 'rxjs';
+import {
+  from,
+  isObservable,
+  type Observable,
+  type ObservableInput,
+  type ReadableStreamLike,
+} from 'rxjs';
 import type { Rule } from '../errors/check.ts';
 import { show } from '../errors/show.ts';
 import { StormError } from '../errors/storm-error.ts';
@@ -6,8 +12,16 @@ import { within } from '../tuple/scope.ts';
 import { subscribeWithin } from '../tuple/stage.ts';
 import { END, isSource, WAIT, type Feed, type Read, type Reader, type Source } from './source.ts';
 
+/** RxJS's own type for a web stream would add `undefined` to its values. */
+interface WebStream<T> {
+  getReader(): { read(): PromiseLike<{ done: boolean; value?: T }> };
+}
+
 /** Anything that can be a spout. */
-export type SpoutSource<T> = Source<T> | ObservableInput<T>;
+export type SpoutSource<T> =
+  | Source<T>
+  | WebStream<T>
+  | Exclude<ObservableInput<T>, ReadableStreamLike<T>>;
 
 export const SPOUT_SOURCE: Rule = [
   'an array, an iterable, a stream, a promise, an Observable or a connector',
@@ -44,7 +58,7 @@ export function openReader<T>(
       : object[Symbol.asyncIterator]?.();
     if (asyncIterator) return new AsyncReader(asyncIterator, feed, input);
   }
-  return new PushReader(from(input), feed, options, name);
+  return new PushReader(from(input as ObservableInput<T>), feed, options, name);
 }
 
 /** Several tasks take turns at its items. */
@@ -75,6 +89,7 @@ class IteratorReader<T> implements Reader<T> {
   private readonly iterator: Iterator<T>;
   private reading = false;
   private finished = false;
+  private closed = false;
 
   constructor(iterator: Iterator<T>) {
     this.iterator = iterator;
@@ -85,10 +100,13 @@ class IteratorReader<T> implements Reader<T> {
     const result = this.iterator.next();
     this.reading = false;
     this.finished = result.done === true;
+    if (this.closed) this.close();
     return result.done ? END : result.value;
   }
 
+  /** A generator cannot be closed while it runs, so that waits until it has yielded. */
   close(): void {
+    this.closed = true;
     if (!this.finished && !this.reading) this.iterator.return?.();
   }
 }
@@ -159,7 +177,7 @@ class AsyncReader<T> implements Reader<T> {
 }
 
 /** Buffers what an Observable sends while the spout has no room. */
-class PushReader<T> implements Reader<T> {
+export class PushReader<T> implements Reader<T> {
   private readonly source: Observable<T>;
   private readonly feed: Feed;
   private readonly subscription: Feed['lifetime'];

@@ -40,8 +40,8 @@ export interface Reader<T> {
   readonly unreadable?: { readonly value: unknown; readonly error: unknown };
   /** Set by `read` in a source whose partitions each have their own order of event time. */
   readonly partition?: string;
-  /** The partitions that it reads now, each with whether it has been read to its end. */
-  partitions?(): ReadonlyMap<string, boolean>;
+  /** The partitions that it reads now: true once caught up, `'ended'` if no more will ever come. */
+  partitions?(): ReadonlyMap<string, boolean | 'ended'>;
   /**
    * A value's tree is done, or dead-lettered if there is a `failure`, and the source may forget
    * it. With checkpoints, this waits until the state that the value fed is stored.

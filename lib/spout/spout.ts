@@ -10,7 +10,7 @@ import type { Sink } from '../tuple/sink.ts';
 import type { TaskContext } from '../tuple/task.ts';
 import { Tree, type TreeOwner } from '../tuple/tree.ts';
 import { Pacer } from './pacer.ts';
-import { openReader, type BufferOptions, type SpoutSource } from './readers.ts';
+import { openReader, PushReader, type BufferOptions, type SpoutSource } from './readers.ts';
 import { END, isSource, UNREADABLE, WAIT, type Reader } from './source.ts';
 
 export interface SpoutOptions<T> extends BufferOptions {
@@ -74,6 +74,8 @@ export class Spout<T> implements TreeOwner, Sleeper {
   private pacer: Pacer | undefined;
   private watcher: SpoutWatcher | undefined;
   private acknowledging = false;
+  /** Asynchronous calls of `onAck` and the like. They count against `maxPending`. */
+  private calls = 0;
   private unacked: Tree[] = [];
   private active = true;
   private stopping = false;
@@ -87,10 +89,9 @@ export class Spout<T> implements TreeOwner, Sleeper {
     this.maxPending = options.maxPending ?? 1000;
     this.out = out;
     this.hosting = hosting;
-    scope.flow.lifetime.add(this.lifetime);
-    scope.lifetime.add(() => {
-      if (!this.ended) this.lifetime.unsubscribe();
-    });
+    scope.lifetime.add(() =>
+      this.ended ? scope.flow.adopt(this.lifetime) : this.lifetime.unsubscribe(),
+    );
   }
 
   start(source: SpoutSource<T>): void {
@@ -101,7 +102,8 @@ export class Spout<T> implements TreeOwner, Sleeper {
     const fail = (error: unknown): void => (lifetime.closed ? undefined : scope.fail(error));
     const checkpointed = hosting?.checkpointed ?? false;
     const feed = {
-      task: hosting?.task ?? task.context,
+      // In a pipe, each subscription reads the whole source, even inside a task.
+      task: hosting?.task ?? { ...task.context, taskIndex: 0, taskCount: 1 },
       position: hosting?.position,
       checkpointed,
       lifetime,
@@ -119,8 +121,10 @@ export class Spout<T> implements TreeOwner, Sleeper {
     }
     this.reader = reader;
     this.acknowledging = Boolean(this.options.onAck ?? this.options.onFail) || 'settle' in reader;
-    // An array in a pipe is as synchronous as `from(array)`.
-    if (hosting || !Array.isArray(source)) this.pacer = new Pacer(lifetime, wake, !hosting);
+    // An array in a pipe is as synchronous as `from(array)`. An Observable goes on through a rest,
+    // which would only fill its buffer.
+    const paced = !(reader instanceof PushReader) && (hosting || !Array.isArray(source));
+    if (paced) this.pacer = new Pacer(lifetime, wake, !hosting);
     this.watcher = flow.watchSpout?.({
       id: `${name}#${task.context.taskIndex}`,
       component: task.context.component,
@@ -162,7 +166,7 @@ export class Spout<T> implements TreeOwner, Sleeper {
     const { policy } = this.scope;
     // Trees that finish within this loop need not wake it.
     this.woken = true;
-    while (this.active && this.pending < this.maxPending && !lifetime.closed) {
+    while (this.active && this.pending + this.calls < this.maxPending && !lifetime.closed) {
       if (pacer?.mustRest()) break;
       let value;
       try {
@@ -172,8 +176,11 @@ export class Spout<T> implements TreeOwner, Sleeper {
         return;
       }
       if (value === WAIT) {
+        // What the watcher lets out may feed the source again.
+        this.woken = false;
         watcher?.starved();
-        break;
+        this.setStalled(false);
+        return watcher?.rested();
       }
       if (value === END) return this.end();
       const tree = new Tree(this, value === UNREADABLE ? reader.unreadable!.value : value, policy);
@@ -268,14 +275,20 @@ export class Spout<T> implements TreeOwner, Sleeper {
   }
 
   private callUser(what: string, call: () => unknown): void {
-    const { flow } = this.scope;
+    const { flow, fail } = this.scope;
     const refuse = (cause: unknown): void => {
       const message = `${what} failed: ${messageOf(cause)}`;
-      flow.fail(new StormError('SPOUT_FAILED', message, { component: this.name, cause }));
+      fail(new StormError('SPOUT_FAILED', message, { component: this.name, cause }));
     };
     try {
       const result = call();
-      if (isThenable(result)) flow.waitFor(result.then(undefined, refuse));
+      if (!isThenable(result)) return;
+      this.calls++;
+      const returned = (): void => {
+        this.calls--;
+        flow.wake(this);
+      };
+      flow.waitFor(result.then(returned, refuse));
     } catch (cause) {
       refuse(cause);
     }

@@ -1,5 +1,5 @@
 import { enableMapSet, Immer, isDraftable, type Draft } from 'immer';
-import { className, show } from '../errors/show.ts';
+import { show } from '../errors/show.ts';
 import { StormError } from '../errors/storm-error.ts';
 
 export interface Reduction<S, V> {
@@ -11,8 +11,8 @@ export interface Reduction<S, V> {
 
 const MAX_DEPTH = 1000;
 
-/** Containers in some state that hold bytes, at any depth. Immer cannot protect those. */
-const holdsBytes = /* @__PURE__ */ new WeakSet<object>();
+/** Containers in some state that hold bytes or dates, at any depth. Immer cannot protect those. */
+const holdsMutable = /* @__PURE__ */ new WeakSet<object>();
 
 const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
 const isBytes = (value: object): boolean =>
@@ -55,11 +55,19 @@ export class Reducer<S, V> {
 
   private draft(state: S & object, value: V, key: unknown): S {
     const { update } = this;
-    const base = copy(state, state instanceof Date);
-    const recipe = (draft: unknown): unknown => synchronous(update(draft, value, key));
+    const base = copy(state, false);
+    let returned: unknown;
+    const recipe = (draft: unknown): unknown => (returned = synchronous(update(draft, value, key)));
     let next: unknown;
-    if (isDraftable(base)) next = this.immer.produce(base, recipe as (draft: unknown) => void);
-    else if ((next = recipe(base)) === undefined) next = base;
+    try {
+      if (isDraftable(base)) next = this.immer.produce(base, recipe as (draft: unknown) => void);
+      else if ((next = recipe(base)) === undefined) next = base;
+    } catch (error) {
+      if (returned === undefined) throw error;
+      throw invalidState(
+        `update changed the draft and also returned ${show(returned)}. Do only one, as in (list, item) => { list.push(item); }.`,
+      );
+    }
     inspect(next, base, 0);
     return next as S;
   }
@@ -74,16 +82,16 @@ function synchronous(result: unknown): unknown {
 }
 
 /**
- * Refuses what can be neither drafted nor copied, and notes where bytes are. It skips all that
- * `value` shares with `old`, so it costs no more than the update did. Returns whether it met bytes.
+ * Refuses what can be neither drafted nor copied, and notes where bytes and dates are. It skips all
+ * that `value` shares with `old`, so it costs no more than the update did. Returns whether it met any.
  */
 function inspect(value: unknown, old: unknown, depth: number): boolean {
-  if (!isObject(value) || value instanceof Date) return false;
-  if (isBytes(value)) return true;
-  if (value === old) return holdsBytes.has(value);
+  if (!isObject(value)) return false;
+  if (value instanceof Date || isBytes(value)) return true;
+  if (value === old) return holdsMutable.has(value);
   if (!isDraftable(value)) {
     throw invalidState(
-      `the state holds a ${className(value)}, which cannot be restored after a failed update. Keep plain data, Maps, Sets, dates and typed arrays, or mark the class with immer's \`immerable\`.`,
+      `the state holds ${show(value)}, which cannot be restored after a failed update. Keep plain data, Maps, Sets, dates and typed arrays, or mark the class with immer's \`immerable\`.`,
     );
   }
   if (depth > MAX_DEPTH) {
@@ -108,17 +116,17 @@ function inspect(value: unknown, old: unknown, depth: number): boolean {
     const [now, before] = [value, isObject(old) ? old : {}] as Record<string, unknown>[];
     for (const name in now) visit(now[name], before![name]);
   }
-  if (found) holdsBytes.add(value);
+  if (found) holdsMutable.add(value);
   return found;
 }
 
-/** Copies `everything`, or only the bytes and the containers on the way to them. */
+/** Copies `everything`, or only the bytes, the dates and the containers on the way to them. */
 function copy<T>(value: T, everything: boolean): T {
   if (!isObject(value)) return value;
-  if (value instanceof Date) return everything ? (new Date(value) as T) : value;
+  if (value instanceof Date) return new Date(value) as T;
   if (value instanceof Uint8Array) return Uint8Array.prototype.slice.call(value) as T;
   if (isBytes(value)) return structuredClone(value);
-  const marked = holdsBytes.has(value);
+  const marked = holdsMutable.has(value);
   if (!everything && !marked) return value;
   const each = (child: unknown): unknown => copy(child, everything);
   let result: object;
@@ -134,7 +142,7 @@ function copy<T>(value: T, everything: boolean): T {
     const prototype = Object.getPrototypeOf(value) as object | null;
     result = prototype === Object.prototype ? fields : Object.setPrototypeOf(fields, prototype);
   }
-  if (marked) holdsBytes.add(result);
+  if (marked) holdsMutable.add(result);
   return result as T;
 }
 

@@ -16,7 +16,8 @@ export interface StatefulParts<S, In, Out> {
 }
 
 export function lostKeyError(): StormError {
-  const message = 'a nested grouping has replaced the key of its input. Give it the key option.';
+  const message =
+    'its input has lost the key of the grouping, in a batch, perTask or a nested grouping. Give it the key option.';
   return new StormError('NO_KEY', message, { permanent: true });
 }
 

@@ -34,7 +34,7 @@ export function giveUp(
         ? 'Add replay({ retries, timeout, deadLetter }) after the spout to retry tuples or set them aside.'
         : 'Give the deadLetter option to set such tuples aside and go on.';
     const tries = attempts === 1 ? '1 attempt' : `${attempts} attempts`;
-    const reason = messageOf(error).replace(/\.?$/, '.');
+    const reason = messageOf(error).replace(`${bolt}: `, '').replace(/\.?$/, '.');
     const message = `${show(input)} failed after ${tries}: ${reason} ${remark}${remedy}`;
     scope.fail(new StormError('TUPLE_FAILED', message, { ...details, cause: error }));
     return;

@@ -1,4 +1,5 @@
 import { Subscription } from 'rxjs';
+import type { Policy } from './policy.ts';
 import type { Tree } from './tree.ts';
 
 export interface Sleeper {
@@ -27,8 +28,8 @@ export interface WatchedSpout {
   readonly clocks: readonly string[] | undefined;
   /** The partition of the value whose tree is being opened, if the source has partitions. */
   partition(): string | undefined;
-  /** The partitions that the source reads now, each with whether it has been read to its end. */
-  partitions(): ReadonlyMap<string, boolean> | undefined;
+  /** The partitions that the source reads now, as `Reader.partitions` gives them. */
+  partitions(): ReadonlyMap<string, boolean | 'ended'> | undefined;
   /** Ends with the spout's last tree, or with the run. */
   readonly lifetime: Subscription;
 }
@@ -59,8 +60,12 @@ export class Flow {
   readonly whenQuiet = new Set<() => boolean>();
   /** Set by event-time bolts before any spout starts. */
   watchSpout: ((spout: WatchedSpout) => SpoutWatcher) | undefined;
+  /** Set by event-time bolts: opens a tree that no spout waits for, on behalf of a stage. */
+  startTree: ((origin: object, value: unknown, policy: Policy) => Tree) | undefined;
   /** Set by a runtime with several workers: takes a message to the flows of the others. */
   forward: ((topic: string, message: unknown) => void) | undefined;
+  /** The flow that takes this one's tuples, if it subscribed to them late, as `switchMap` does. */
+  outer: Flow | undefined;
   private readonly listeners = new Map<string, Set<(message: never) => void>>();
   private depth = 0;
   private readonly woken: Sleeper[] = [];
@@ -104,12 +109,19 @@ export class Flow {
     if (this.depth === 0) this.turn();
   }
 
+  /** Ends `lifetime` with the run at the latest. */
+  adopt(lifetime: Subscription): void {
+    if (this.outer) this.outer.adopt(lifetime);
+    else this.lifetime.add(lifetime);
+  }
+
   /** Makes the end of the run wait for `work`, and fails the run if it rejects. */
   waitFor(work: PromiseLike<unknown>): void {
     const settled: Promise<void> = Promise.resolve(work)
       .then(undefined, this.fail)
       .then(() => void this.closing.delete(settled));
     this.closing.add(settled);
+    this.outer?.waitFor(settled);
   }
 
   /** Calls `then` once no clean-up is under way: at once, if none is. */

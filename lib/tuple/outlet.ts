@@ -31,7 +31,8 @@ export class Outlet implements Sink<unknown>, Lender {
   private gap: Gap | undefined;
   /** Loans made during the current delivery. Only those that outlast it need a timer. */
   private readonly fresh: Loan[] = [];
-  private delivering = false;
+  /** The loan that is being delivered. */
+  private lending: Loan | undefined;
   /** The job that the current delivery retries. */
   private retrying: Job<unknown> | undefined;
   private watched = 0;
@@ -64,7 +65,7 @@ export class Outlet implements Sink<unknown>, Lender {
     } else if (this.subscriber.closed) {
       tree.abandon();
     } else {
-      if (!this.delivering && this.backlog.queue.admits(key)) this.deliver(value, tree, key, 0);
+      if (!this.lending && this.backlog.queue.admits(key)) this.deliver(value, tree, key, 0);
       else this.backlog.queue.add(this.backlog.hold(value, tree, key));
       if (this.busy || this.watched + this.backlog.size > 0) this.resume();
     }
@@ -76,7 +77,7 @@ export class Outlet implements Sink<unknown>, Lender {
   }
 
   resume(): void {
-    if (this.delivering) return;
+    if (this.lending) return;
     const { backlog, subscriber } = this;
     this.scope.flow.enter();
     while (!subscriber.closed && backlog.queue.peek()) {
@@ -105,11 +106,12 @@ export class Outlet implements Sink<unknown>, Lender {
     if (this.gap) return;
     this.gap = gap as Gap;
     this.gap.scope.lifetime.add(this.scope.lifetime);
+    if (this.gap.scope.flow !== this.scope.flow) this.scope.flow.outer = this.gap.scope.flow;
     this.gap.mark(this, this.busy);
   }
 
   watch(loan: Loan): void {
-    if (this.delivering) {
+    if (this.lending) {
       this.fresh.push(loan);
     } else {
       this.timeouts.start(loan, this.backlog.policyOf(loan.tree).timeout);
@@ -142,9 +144,9 @@ export class Outlet implements Sink<unknown>, Lender {
     const loan = new Loan(this, value, tree, key);
     loan.failures = failures;
     tree.retain();
-    this.delivering = true;
+    this.lending = loan;
     this.subscriber.next(new Tuple(loan));
-    this.delivering = false;
+    this.lending = undefined;
     if (loan.state === 'open') this.watch(loan);
     if (this.fresh.length > 0) {
       for (const child of this.fresh.splice(0)) if (child.state === 'open') this.watch(child);
@@ -160,8 +162,7 @@ export class Outlet implements Sink<unknown>, Lender {
       return;
     }
     let job = this.retrying;
-    if (job?.value === loan.value && job?.tree === loan.tree && !loan.due)
-      this.retrying = undefined;
+    if (job && loan === this.lending) this.retrying = undefined;
     else job = this.backlog.hold(loan.value, loan.tree, loan.key);
     job.failures = loan.failures;
     this.backlog.fail(job, error, this.subscriber.closed ? UNDELIVERABLE : undefined, { input });

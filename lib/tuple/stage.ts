@@ -1,4 +1,4 @@
-import { Observable, type Subscriber } from 'rxjs';
+import { isObservable, Observable, type Subscriber } from 'rxjs';
 import { show } from '../errors/show.ts';
 import { StormError } from '../errors/storm-error.ts';
 import { NO_KEY } from '../key/key.ts';
@@ -32,8 +32,8 @@ export function scoped<T>(
   return new Observable((subscriber) =>
     withGap(undefined, (gap) => {
       const fail = (error: unknown): void =>
-        subscriber.closed ? gap?.scope.fail(error) : subscriber.error(error);
-      const scope = gap
+        subscriber.closed ? (gap?.scope ?? scope.flow.outer)?.fail(error) : subscriber.error(error);
+      const scope: Scope = gap
         ? { ...gap.scope, lifetime: subscriber, fail }
         : rootScope(subscriber, fail);
       build(subscriber, scope, gap);
@@ -83,6 +83,13 @@ export function stageOperator<In, Out, From, To>(
 ): (source: Observable<From>) => Observable<To> {
   return (source) =>
     stageOutput<Out, To>(name, (out, scope) => connect(source, createSink(out, scope), scope));
+}
+
+/** Checks what a user's operator returned, since a plain function of values is a likely mistake. */
+export function piped<T>(component: string, result: Observable<T>): Observable<T> {
+  if (isObservable(result)) return result;
+  const message = `expected an operator, which returns an Observable, but the function returned ${show(result)}. Wrap a function of values in map() or execute().`;
+  throw new StormError('INVALID_ARGUMENT', message, { component, value: result, permanent: true });
 }
 
 /** Errors the stream because a stage that needs tuples was given a plain value. */

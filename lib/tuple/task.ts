@@ -1,4 +1,4 @@
-import { NO_KEY, type Key } from '../key/key.ts';
+import { LOST_KEY, NO_KEY, type Key } from '../key/key.ts';
 import type { DeadLetter, Policy } from './policy.ts';
 import type { Tree } from './tree.ts';
 
@@ -101,6 +101,8 @@ export class Task {
   readonly keyOf: ((value: never) => Key) | undefined;
   /** Whether its keys are those by which a topology's grouping chose the task. */
   readonly routed: boolean;
+  /** The key of an output that belongs to no one input. Keyed state refuses it, if there are keys. */
+  readonly unknownKey: symbol;
   /** Tuples that wait for a free slot in the task's bolts. */
   queued = 0;
   /** Tuples that the task's stock operators and hand-written bolts hold. */
@@ -118,6 +120,7 @@ export class Task {
     this.context = context;
     this.host = host;
     this.keyOf = keyOf;
+    this.unknownKey = keyOf ? LOST_KEY : NO_KEY;
   }
 
   /** A name for the stage being built, which is the same in every task of the grouping. */

@@ -8,5 +8,6 @@ export interface Tick {
 }
 
 export function isTick(value: unknown): value is Tick {
-  return typeof value === 'object' && value !== null && '__tick' in value;
+  const tick = value as Partial<Tick> | null;
+  return typeof value === 'object' && tick?.__tick === true && typeof tick.interval === 'number';
 }

@@ -68,14 +68,24 @@ export class Tree {
   }
 
   canRestart(): boolean {
-    return this.restartable || (this.parents?.every((parent) => parent.canRestart()) ?? false);
+    return this.ancestors((tree) => tree.restartable).every((tree) => tree.restartable);
   }
 
   /** The trees without parents that this one descends from. */
-  tops(found = new Set<Tree>()): Set<Tree> {
-    if (this.parents) for (const parent of this.parents) parent.tops(found);
-    else found.add(this);
-    return found;
+  tops(): Tree[] {
+    return this.ancestors(() => false);
+  }
+
+  /** Where each way up ends. Batches make many ways to one tree, so each is visited once. */
+  private ancestors(stopsAt: (tree: Tree) => boolean): Tree[] {
+    if (!this.parents) return [this];
+    const ends: Tree[] = [];
+    const met = new Set<Tree>([this]);
+    for (const tree of met) {
+      if (!tree.parents || stopsAt(tree)) ends.push(tree);
+      else for (const parent of tree.parents) met.add(parent);
+    }
+    return ends;
   }
 }
 
@@ -106,7 +116,7 @@ export const PLAIN: Tree = /* @__PURE__ */ new Tree(NOBODY, undefined, NO_REPLAY
 
 /** The spout values behind a tree: a promise only if some are on another thread. */
 export function rootValues(tree: Tree): unknown[] | Promise<unknown[]> {
-  const tops = [...tree.tops()];
+  const tops = tree.tops();
   if (!tops.some((top) => top.owner.roots !== undefined)) return tops.map((top) => top.value);
   const lists = tops.map(async (top) => top.owner.roots?.(top) ?? [top.value]);
   return Promise.all(lists).then((all) => all.flat());
