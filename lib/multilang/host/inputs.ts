@@ -37,13 +37,9 @@ export class InputEncoder {
 
   frame(id: number, value: unknown, key: Key, sender: Sender): string {
     const { inputFields, session } = this;
-    let fields = inputFields ? toNamedFields(value, inputFields) : toFields(value);
-    // CRAN's package stops unless its JSON parser gives it a list, and values of one type give a
-    // vector. To R a scalar is a vector of one, so this gives the same values, as a list.
-    if (session.announced && session.runsR && fields.length > 0 && typeof fields[0] !== 'object') {
-      fields = fields.with(0, [fields[0] ?? null]);
-    }
-    let json = `{"id":"${id}",${this.source(sender)},"tuple":${writeJson(fields)}`;
+    const fields = inputFields ? toNamedFields(value, inputFields) : toFields(value);
+    const tuple = session.announced && session.runsR ? forCran(fields) : fields;
+    let json = `{"id":"${id}",${this.source(sender)},"tuple":${writeJson(tuple)}`;
     if (!session.own) return toFrame(`${json}}`);
     const names = inputFields ?? (isRecord(value) ? Object.keys(value) : null);
     if (!sameNames(names, this.names)) json += `,"fields":${writeJson(names)}`;
@@ -67,4 +63,14 @@ export class InputEncoder {
 
 function sameNames(a: readonly string[] | null, b: readonly string[] | null): boolean {
   return a && b ? a.length === b.length && a.every((name, i) => name === b[i]) : a === b;
+}
+
+/**
+ * CRAN's package stops unless its JSON parser gives it a list, and an array of one type gives a
+ * vector. An object gives a list, which R indexes by position all the same.
+ */
+function forCran(fields: readonly unknown[]): unknown {
+  const kinds = new Set(fields.flat().map((field) => (typeof field).replace('bigint', 'number')));
+  if (kinds.size !== 1) return fields;
+  return Object.fromEntries(fields.map((field, index) => [`V${index + 1}`, field ?? null]));
 }

@@ -1,5 +1,5 @@
 import { toStream } from '../../tuple/stream.ts';
-import { fieldsOf, fromFields } from '../fields.ts';
+import { fieldsOf, fromFields, toFields } from '../fields.ts';
 import { DEFAULT_STREAM, type ChildMessage } from '../protocol.ts';
 import type { ShellComponent } from '../shell-component.ts';
 import { outputStreams } from './handshake.ts';
@@ -10,8 +10,8 @@ export function outputDecoder(component: ShellComponent): (emit: ChildMessage) =
   const streams = outputStreams(component);
   return (emit) => {
     const { tuple, stream, task } = emit;
-    // R writes a vector of one element as that element.
-    const fields = Array.isArray(tuple) ? tuple : tuple === undefined ? [] : [tuple];
+    // R writes a vector of one element as that element, and one with names as an object.
+    const fields = tuple === undefined ? [] : toFields(tuple);
     // An emit with a string for a task has echoed its input's task and stream.
     const named =
       Boolean(stream) &&

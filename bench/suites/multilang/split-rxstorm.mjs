@@ -1,0 +1,4 @@
+import { execute } from 'rxstorm';
+import { serveBolt } from 'rxstorm/multilang';
+
+serveBolt(execute((line) => line.split(' ')));
