@@ -1,6 +1,7 @@
 import { StringDecoder } from 'node:string_decoder';
 import { messageOf, show } from '../../errors/show.ts';
 import { StormError } from '../../errors/storm-error.ts';
+import { readCommonFrame } from './common-frames.ts';
 import { readJson } from './read-json.ts';
 
 /** The longest message that is read or written, in characters. */
@@ -55,7 +56,7 @@ export class FrameReader {
     this.checkLength(frame);
     let message: unknown;
     try {
-      message = readJson(frame);
+      message = readCommonFrame(frame) ?? readJson(frame);
     } catch (cause) {
       const value = frame.trim();
       if (value === '') return;

@@ -1,4 +1,5 @@
 import {
+  BOOLEAN,
   check,
   DURATION,
   FUNCTION,
@@ -44,6 +45,11 @@ export interface ShellOptions<
    * the tuples' timeout if that is longer.
    */
   readonly hangTimeout?: number;
+  /**
+   * Answers emits before they come, for a client that waits for task ids but queues early ones.
+   * Default: true for a script that imports Storm's Python or Ruby client.
+   */
+  readonly earlyTaskIds?: boolean;
   /** Takes the child's logs, errors and stderr. Default: the topology's logger, or `console`. */
   readonly logger?: Logger;
   /** Takes the child's `metrics` messages. */
@@ -82,6 +88,7 @@ export const SHELL_RULES: Rules<ShellOptions> = {
   ],
   maxRestarts: ['an integer of 0 or more, or Infinity', (n) => n === 0 || LIMIT[1](n)],
   hangTimeout: DURATION,
+  earlyTaskIds: BOOLEAN,
   logger: [
     'an object with debug, info, warn and error methods',
     (logger) => ['debug', 'info', 'warn', 'error'].every((at) => FUNCTION[1](Object(logger)[at])),

@@ -4,9 +4,10 @@ import type { Logger } from '../../tuple/task.ts';
 import { FrameReader } from '../codec/frame-reader.ts';
 import { FrameWriter } from '../codec/frame-writer.ts';
 import { LOG_LEVELS, type ChildMessage, type Handshake } from '../protocol.ts';
-import type { ShellComponent } from '../shell-component.ts';
 import type { LastWords } from './child-errors.ts';
+import type { Posting } from './handshake.ts';
 import { Subprocess } from './subprocess.ts';
+import { TaskIdReplies, usesBlockingClient } from './task-ids.ts';
 
 export interface SessionListener {
   /** The handshake is done. */
@@ -19,7 +20,6 @@ export interface SessionListener {
   garbage(error: unknown): void;
 }
 
-const NO_TASKS = '[]\nend\n';
 const RUNS_R = /(^|[\\/])R(script)?(\.exe)?$|\.[Rr]$/;
 /** Milliseconds that an R child has, after its pid, to show that it runs on CRAN's package. */
 const GREETING_WAIT = 250;
@@ -44,13 +44,14 @@ export class Session {
   /** Its stdin has ended, which Storm's clients report as an error. */
   inputEnded = false;
   private readonly reader = new FrameReader((message) => this.receive(message as ChildMessage));
+  private readonly taskIds: TaskIdReplies;
   private readonly logger: Logger;
   private listener: SessionListener | undefined;
   private greetingTimer: NodeJS.Timeout | undefined;
   private emitted = false;
 
   constructor(
-    component: ShellComponent,
+    { component, options }: Posting,
     handshake: (pidDir: string) => Handshake,
     logger: Logger,
     listener: SessionListener,
@@ -63,6 +64,10 @@ export class Session {
       stderr: (text) => logger[this.inputEnded ? 'debug' : 'warn'](text.trimEnd()),
     });
     this.writer = new FrameWriter((text) => this.process.write(text));
+    this.taskIds = new TaskIdReplies(
+      this.writer,
+      options.earlyTaskIds ?? usesBlockingClient(component),
+    );
     this.writer.send(handshake(this.process.pidDir));
   }
 
@@ -105,8 +110,7 @@ export class Session {
     const command = message?.command;
     switch (command) {
       case 'emit':
-        // Outputs are routed only once their input is acked, so no task can be named yet.
-        if (message.need_task_ids !== false && !isDirect(message)) this.writer.sendFrames(NO_TASKS);
+        if (message.need_task_ids !== false && !isDirect(message)) this.taskIds.answer();
         if (this.emitted || !this.isAnnouncement(message)) listener.message(message);
         break;
       case 'ack':

@@ -143,7 +143,7 @@ export class Supervisor {
     let session: Session;
     try {
       session = new Session(
-        component,
+        this.posting,
         (dir) => handshakeFor(this.posting, this.intake, dir),
         this.logger,
         {
