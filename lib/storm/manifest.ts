@@ -19,8 +19,10 @@ export interface ComponentManifest {
   readonly tasks: number;
   /** The component behind each input. Empty for a spout. */
   readonly inputs: readonly string[];
-  /** It keeps state, which is stored before it acks. */
-  readonly durable: boolean;
+  /** It keeps state, so a replayed value must come to the same task. */
+  readonly keeps: boolean;
+  /** Some of that state goes to Redis. */
+  readonly stores: boolean;
   readonly eventTime: boolean;
 }
 
@@ -48,8 +50,11 @@ export interface TaskSettings {
   readonly components: readonly ComponentManifest[];
 }
 
-/** The components that `id` is fed by, directly or not. */
-export function upstreamOf(
+/**
+ * The components whose pulses or news `id` hears: those that feed it, directly or not, and itself if
+ * it goes by event time, since one of its windows may feed another.
+ */
+export function informersOf(
   components: readonly ComponentManifest[],
   id: string,
 ): ComponentManifest[] {
@@ -57,5 +62,5 @@ export function upstreamOf(
   for (const component of components.toReversed()) {
     if (feeders.has(component.id)) for (const input of component.inputs) feeders.add(input);
   }
-  return components.filter((component) => component.id !== id && feeders.has(component.id));
+  return components.filter((each) => (each.id === id ? each.eventTime : feeders.has(each.id)));
 }

@@ -64,7 +64,11 @@ function isJson(value: unknown, depth = 0): boolean {
   if (Array.isArray(value) || isPlainObject(value)) {
     return depth < 100 && Object.values(value).every((item) => isJson(item, depth + 1));
   }
-  return value == null || Number.isFinite(value) || ['string', 'boolean'].includes(typeof value);
+  return (
+    value === null ||
+    Number.isFinite(value) ||
+    ['string', 'boolean', 'undefined'].includes(typeof value)
+  );
 }
 
 const JSON_DATA: Rule = [
@@ -162,6 +166,7 @@ function toConf({ workers, timeout, components }: Manifest, options: SubmitOptio
   const settings: TaskSettings = { params: options.params ?? {}, components };
   const conf = {
     'topology.message.timeout.secs': Math.ceil(timeout / 1000),
+    'topology.subprocess.timeout.secs': Math.ceil(timeout / 1000),
     // A tuple is a whole batch, so counting every one costs little.
     'topology.stats.sample.rate': 1,
     // Without ackers, which a cluster may default to, every tuple would be acked at once.

@@ -1,6 +1,6 @@
-import { upstreamOf, type ComponentManifest, type Manifest } from './manifest.ts';
+import { informersOf, type ComponentManifest, type Manifest } from './manifest.ts';
 import type { Component, StormTopology } from './nimbus/api.ts';
-import { NEWS_STREAM, PULSE_STREAM, streamOf } from './wire.ts';
+import { BATCH_FIELDS, NEWS_STREAM, PULSE_STREAM, streamOf } from './wire.ts';
 
 /** A manifest as Storm's own graph: every component is `command script`, with one stream per edge. */
 export function toStormTopology(
@@ -21,13 +21,13 @@ export function toStormTopology(
           (from, input) =>
             [{ component: from, stream: streamOf(id, input) }, { fields: ['route'] }] as const,
         ),
-        ...upstreamOf(components, id).map((feeder) => {
+        ...informersOf(components, id).map((feeder) => {
           const stream = feeder.inputs.length === 0 ? PULSE_STREAM : NEWS_STREAM;
           return [{ component: feeder.id, stream }, { all: {} }] as const;
         }),
       ],
       streams: [
-        ...edges.map((stream) => [stream, { fields: ['route', 'batch'], direct: false }] as const),
+        ...edges.map((stream) => [stream, { fields: BATCH_FIELDS, direct: false }] as const),
         [control, { fields: ['message'], direct: false }],
       ],
     };

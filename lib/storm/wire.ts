@@ -25,3 +25,6 @@ export function inputOf(stream: string): number {
 export function routeTo(taskIndex: number, taskCount: number): number {
   return taskIndex + 31 * (taskCount - 1);
 }
+
+/** A batch's route, its label, and its values as text. */
+export const BATCH_FIELDS = ['route', 'sender', 'origin', 'sending', 'floor', 'stalled', 'batch'];

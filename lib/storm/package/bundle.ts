@@ -27,7 +27,7 @@ export async function bundle(file: string, external: readonly string[]): Promise
   try {
     const { outputFiles } = await build({
       stdin: {
-        contents: `import { main } from ${quote(main)}; await main(() => import(${quote(file)}));`,
+        contents: `import { main } from ${quote(main)}; await main(${quote(file)}, () => import(${quote(file)}));`,
         resolveDir: folder,
       },
       absWorkingDir: folder,

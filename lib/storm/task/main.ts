@@ -1,0 +1,60 @@
+// The entry of a submitted bundle. Storm starts one such process for each task.
+import { resolve } from 'node:path';
+import { messageOf } from '../../errors/show.ts';
+import { isStormError } from '../../errors/storm-error.ts';
+import { topologyOf } from '../../loader/exported.ts';
+import { divertOutput } from '../../multilang/child/logging.ts';
+import { connectToParent } from '../../multilang/child/parent.ts';
+import { shellListeners } from '../../multilang/shell-component.ts';
+import {
+  DESCRIBE,
+  type DescribeRequest,
+  type Description,
+  type ShellCommand,
+} from '../manifest.ts';
+import { inspect } from './inspect.ts';
+import { loadRedis } from './redis.ts';
+import { serve } from './serve.ts';
+
+type Load = () => Promise<unknown>;
+
+/** `load` imports the topology's file, which must wait until stdout is safe from its logging. */
+export async function main(file: string, load: Load): Promise<void> {
+  const request = process.env[DESCRIBE];
+  if (request !== undefined) {
+    process.send!(await describe(file, load, JSON.parse(request) as DescribeRequest));
+    return;
+  }
+  const parent = await connectToParent();
+  // Storm does not read stderr, and a full pipe would block the process.
+  divertOutput(process.stderr, (text) => parent.log(3, text));
+  const task = serve(parent, async (params) => (await topologyOf(file, load, params)).graph());
+  process.on('uncaughtException', task.fail).on('SIGTERM', task.stop);
+  process.exit((await task.done) ? 0 : 1);
+}
+
+async function describe(
+  file: string,
+  load: Load,
+  { params, hasRedis }: DescribeRequest,
+): Promise<Description> {
+  const shells: ShellCommand[] = [];
+  shellListeners().add(({ command, args, cwd = '.' }) =>
+    shells.push({ command, args, cwd: resolve(cwd) }),
+  );
+  try {
+    const manifest = inspect((await topologyOf(file, load, params)).graph(), hasRedis);
+    if (hasRedis) await loadRedis();
+    return { manifest: { ...manifest, shells } };
+  } catch (error) {
+    const { code, cause } = isStormError(error) ? error : { code: 'LOAD_FAILED', cause: error };
+    const advice = ADVICE[String(Object(cause).code)] ?? '';
+    return { code, message: messageOf(error) + advice };
+  }
+}
+
+const ADVICE: Record<string, string> = {
+  ENOENT: '\nOnly the code is uploaded unasked. Name other files with the include option.',
+  MODULE_NOT_FOUND:
+    '\nName a package that cannot be bundled with the external option, and its folder with include.',
+};

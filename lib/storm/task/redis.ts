@@ -1,0 +1,117 @@
+import { deserialize, serialize } from 'node:v8';
+import type { Redis } from 'ioredis';
+import { messageOf } from '../../errors/show.ts';
+import { StormError } from '../../errors/storm-error.ts';
+import type { Store, StoreRecord } from '../../runtime/store.ts';
+import { peer } from '../peer.ts';
+import type { Mail, Note } from './stamps.ts';
+
+export async function loadRedis(): Promise<typeof Redis> {
+  return (await peer('ioredis', 'State in Redis', import('ioredis'))).default.Redis;
+}
+
+/** A connection that outlasts a short outage: a command fails only after some seconds of retries. */
+export async function connectRedis(url: string): Promise<Redis> {
+  const redis = new (await loadRedis())(url, { lazyConnect: true, commandTimeout: 60_000 });
+  let latest: unknown;
+  redis.on('error', (error) => void (latest = error));
+  try {
+    await redis.connect();
+    return redis;
+  } catch (error) {
+    redis.disconnect();
+    const cause = latest ?? error;
+    const message = `Redis at ${new URL(url).host} cannot be used: ${messageOf(cause)}. Check the redis option, which must work from the supervisors.`;
+    throw new StormError('STORE_FAILED', message, { cause });
+  }
+}
+
+/** What one task keeps outside its process. */
+export interface Storage {
+  readonly store: Store;
+  readonly mail: Mail;
+}
+
+/** All the keys of a topology begin with `rxstorm:NAME:`. */
+export async function redisStorage(url: string, topology: string, task: string): Promise<Storage> {
+  const redis = await connectRedis(url);
+  const box = (sender: string): string => `rxstorm:${topology}:stamps:${sender}`;
+  const mail: Mail = {
+    post: (notes) =>
+      Promise.all(
+        [...new Set(notes.map(({ sender }) => sender))].map((sender) =>
+          redis.rpush(box(sender), serialize(notes.filter((note) => note.sender === sender))),
+        ),
+      ),
+    async collect(sender) {
+      const posted = await redis.lpopBuffer(box(sender), 2 ** 30);
+      return (posted ?? []).flatMap((bytes) => deserialize(bytes) as Note[]);
+    },
+  };
+  return { store: new RedisStore(redis, `rxstorm:${topology}:task:${task}`), mail };
+}
+
+const OWNER = 'owner';
+
+/** Takes the owner, then each record's id and value. An empty value deletes. */
+const COMMIT = `
+  if redis.call('HGET', KEYS[1], '${OWNER}') ~= ARGV[1] then return 0 end
+  for i = 2, #ARGV, 2 do
+    if ARGV[i + 1] == '' then redis.call('HDEL', KEYS[1], ARGV[i])
+    else redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
+  end
+  return 1`;
+
+/**
+ * One task's records, in one hash. Storm may start a task anew while its old process still runs,
+ * so only the last to open the store can commit.
+ */
+export class RedisStore implements Store {
+  private readonly redis: Redis;
+  private readonly key: string;
+  private readonly owner = crypto.randomUUID();
+
+  constructor(redis: Redis, key: string) {
+    this.redis = redis;
+    this.key = key;
+  }
+
+  async open(): Promise<void> {
+    await this.attempt(this.redis.hset(this.key, OWNER, this.owner));
+  }
+
+  async load(): Promise<StoreRecord[]> {
+    const records = Object.entries(await this.attempt(this.redis.hgetallBuffer(this.key)));
+    return records
+      .filter(([id]) => id !== OWNER)
+      .map(([id, bytes]) => [id.slice(1), deserialize(bytes)]);
+  }
+
+  async commit(changes: readonly StoreRecord[]): Promise<void> {
+    const pairs = changes.flatMap(([id, value]) => [
+      `/${id}`,
+      value === undefined ? '' : serialize(value),
+    ]);
+    const done = await this.attempt(
+      this.redis.call('EVAL', [COMMIT, 1, this.key, this.owner, ...pairs]),
+    );
+    if (done === 1) return;
+    const message = `${this.key} was deleted from Redis, or another process has taken it over. Two topologies of one name cannot share a Redis database.`;
+    throw new StormError('STORE_LOCKED', message, { value: this.key });
+  }
+
+  /** The connection is its caller's, and ownership passes to whoever opens the store next. */
+  close(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  private async attempt<T>(command: Promise<T>): Promise<T> {
+    try {
+      return await command;
+    } catch (cause) {
+      throw new StormError('STORE_FAILED', `Redis failed on ${this.key}: ${messageOf(cause)}`, {
+        cause,
+      });
+    }
+  }
+}

@@ -1,0 +1,438 @@
+import { pipe, reduce } from 'rxjs';
+import {
+  batch,
+  execute,
+  isTick,
+  perTask,
+  stateful,
+  Topology,
+  toStream,
+  tumblingWindow,
+  type DeadLetter,
+  type TopologyConfig,
+} from 'rxstorm';
+import { describe, expect, test, vi } from 'vitest';
+import { Memory, MiniStorm } from './mini-storm.ts';
+
+const until = (check: () => unknown) => vi.waitFor(check, { timeout: 40_000, interval: 5 });
+const range = (length: number) => [...Array(length).keys()];
+const into = <T>(list: T[]) => execute((value: T) => void list.push(value));
+
+function seeded(seed: number) {
+  return () => (seed = (Math.imul(seed, 1_664_525) + 1_013_904_223) >>> 0) / 2 ** 32;
+}
+
+const LINES = range(1500).map((n) => `w${n % 7} w${n % 3} w${n % 7} only${n}`);
+const WORDS = LINES.flatMap((line) => line.split(' '));
+
+/** Every "word count" that a right run emits: each word with 1, 2, … up to its total. */
+function runningCounts(words: string[]) {
+  const counts = new Map<string, number>();
+  return new Set(
+    words.map((word) => `${word} ${counts.set(word, (counts.get(word) ?? 0) + 1).get(word)}`),
+  );
+}
+
+function wordCount({ lines = LINES, config = {} as TopologyConfig, tasks = 3 } = {}) {
+  const seen: string[] = [];
+  const ended = { times: 0 };
+  const build = () => {
+    const topology = new Topology('words', { maxPending: 200, ...config });
+    const spout = topology.spout('lines', lines, { executors: 2 });
+    const split = execute((line: string) => line.split(' '));
+    const words = topology.bolt('split', spout.shuffleGrouping(), split, { executors: 2 });
+    const counts = topology.bolt(
+      'count',
+      words.fieldsGrouping((word) => word),
+      stateful({ initial: 0, update: (n) => n + 1, emit: (n, word) => `${word} ${n}` }),
+      { executors: tasks },
+    );
+    const sink = topology.bolt('sink', counts.shuffleGrouping(), into(seen));
+    const last = pipe(
+      perTask(reduce(() => 0, 0)),
+      execute(() => void ended.times++),
+    );
+    topology.bolt('end', sink.globalGrouping(), last, { volatile: true });
+    return topology;
+  };
+  return {
+    build,
+    seen,
+    finished: (times = 1) => until(() => expect(ended.times).toBeGreaterThanOrEqual(times)),
+  };
+}
+
+describe('without faults', () => {
+  test('each value passes once, in batches', async () => {
+    const { build, seen, finished } = wordCount();
+    const storm = new MiniStorm(build);
+    await finished();
+    expect(seen).toHaveLength(WORDS.length);
+    expect(new Set(seen)).toEqual(runningCounts(WORDS));
+    expect(storm.batches.get('split')).toBeLessThan(WORDS.length / 5);
+    expect([...storm.errors, ...storm.logs]).toEqual([]);
+  });
+
+  test('groupings, named streams and direct emits reach the tasks that they reach locally', async () => {
+    const build = (seen: string[]) => {
+      const topology = new Topology('routes');
+      const numbers = topology.spout('numbers', range(30));
+      const fork = topology.bolt('fork', numbers.shuffleGrouping(), (input, { taskIds }) =>
+        input.pipe(
+          execute((n) => [n, toStream('odd', -n), toStream('named', n, taskIds.named![n % 3])]),
+        ),
+      );
+      const inputs = {
+        fields: fork.fieldsGrouping((n) => ({ digit: n % 10 })),
+        all: fork.allGrouping(),
+        global: fork.globalGrouping(),
+        direct: fork.directGrouping((n, count) => (n >> 2) % count),
+        custom: fork.customGrouping((n) => (n % 2 ? [0, 2] : [])),
+        stream: fork.stream('odd').fieldsGrouping((n) => n),
+        named: fork.stream('named').directGrouping(),
+      };
+      for (const [id, input] of Object.entries(inputs)) {
+        const note = execute(
+          (n: number, { taskIndex }) => void seen.push(`${id} ${taskIndex} ${n}`),
+        );
+        topology.bolt(id, input, note, { executors: 3 });
+      }
+      return topology;
+    };
+    const [local, remote]: [string[], string[]] = [[], []];
+    await build(local).run().done;
+    const storm = new MiniStorm(() => build(remote), null);
+    await until(() => expect(remote).toHaveLength(local.length));
+    expect(remote.sort()).toEqual(local.sort());
+    expect(storm.errors).toEqual([]);
+  });
+
+  test('values arrive intact, and one that cannot be sent fails alone', async () => {
+    const error = Object.assign(new RangeError('far'), { code: 'E_FAR' });
+    const values = [
+      new Date(5),
+      2n ** 70n,
+      new Map([[1, new Set(['é\nend\n'])]]),
+      Buffer.from('b'),
+      error,
+      NaN,
+      undefined,
+    ];
+    const [seen, dead]: [unknown[], DeadLetter[]] = [[], []];
+    new MiniStorm(() => {
+      const topology = new Topology('values', { deadLetter: (letter) => void dead.push(letter) });
+      const spout = topology.spout<unknown>('spout', [...values, new URL('a:b'), 'maker']);
+      const pass = execute((value: unknown) => [value === 'maker' ? () => 0 : value]);
+      topology.bolt(
+        'sink',
+        topology.bolt('pass', spout.shuffleGrouping(), pass).shuffleGrouping(),
+        into(seen),
+      );
+      return topology;
+    });
+    await until(() => expect([seen.length, dead.length]).toEqual([values.length, 2]));
+    expect(seen).toEqual(values);
+    expect(dead).toMatchObject([
+      { bolt: 'spout', error: { code: 'UNPORTABLE' } },
+      { bolt: 'pass', value: 'maker', error: { code: 'UNPORTABLE' } },
+    ]);
+  });
+
+  test("a failing bolt is retried in its process, and a dead letter has the spout's value", async () => {
+    const [tried, dead, acked]: [string[], DeadLetter[], string[]] = [[], [], []];
+    const storm = new MiniStorm(() => {
+      const deadLetter = (letter: DeadLetter) => void dead.push(letter);
+      const topology = new Topology('retry', { retries: 2, backoff: 1, deadLetter });
+      const spout = topology.spout('lines', ['a flaky', 'b bad'], {
+        onAck: (line) => acked.push(line),
+      });
+      const words = topology.bolt(
+        'split',
+        spout.shuffleGrouping(),
+        execute((line) => line.split(' ')),
+      );
+      const picky = execute((word: string, { attempt }) => {
+        tried.push(word);
+        if (word === 'bad' || (word === 'flaky' && attempt < 2)) throw new Error('no');
+      });
+      topology.bolt('picky', words.shuffleGrouping(), picky);
+      return topology;
+    });
+    await until(() => expect(acked).toHaveLength(2));
+    expect(tried.sort()).toEqual(['a', 'b', 'bad', 'bad', 'bad', 'flaky', 'flaky']);
+    expect(dead).toMatchObject([{ value: 'b bad', input: 'bad', bolt: 'picky', attempts: 3 }]);
+    expect(storm.errors).toEqual([]);
+  });
+
+  test('without deadLetter, a tuple that is out of retries is reported and never acked', async () => {
+    const onAck = vi.fn();
+    const storm = new MiniStorm(() => {
+      const topology = new Topology('fatal', { retries: 0 });
+      const fail = execute(() => Promise.reject(new Error('no way')));
+      topology.bolt('bolt', topology.spout('spout', [7], { onAck }).shuffleGrouping(), fail);
+      return topology;
+    });
+    await until(() => expect(storm.errors[0]).toMatch(/bolt: 7 failed after 1 attempt: no way/));
+    expect(onAck).not.toHaveBeenCalled();
+  });
+
+  test('a batch does not wait for values that the spout cannot send', async () => {
+    const written: number[] = [];
+    new MiniStorm(() => {
+      const topology = new Topology('bulk', { maxPending: 20 });
+      const write = batch(
+        { size: 1000, time: 3_600_000 },
+        async (rows: number[]) => void written.push(...rows),
+      );
+      topology.bolt('write', topology.spout('rows', range(107)).shuffleGrouping(), write);
+      return topology;
+    }, null);
+    await until(() => expect(written).toEqual(range(107)));
+  });
+
+  test('the answers to ticks are delivered', async () => {
+    const seen: number[] = [];
+    async function* endless() {
+      yield* [1, 2, 3];
+      await new Promise(() => {});
+    }
+    new MiniStorm(() => {
+      const topology = new Topology('ticks');
+      const spout = topology.spout('spout', endless, { volatile: true });
+      const sum = topology.bolt(
+        'sum',
+        [spout.globalGrouping(), topology.ticks(20)],
+        stateful({
+          initial: 0,
+          update: (total, n) => (isTick(n) ? total : total + n),
+          emit: (total, n) => (isTick(n) ? total : undefined),
+        }),
+      );
+      topology.bolt('sink', sum.shuffleGrouping(), into(seen));
+      return topology;
+    });
+    await until(() => expect(seen.at(-1)).toBe(6));
+  });
+});
+
+describe('with faults', () => {
+  /** Crashes a task, loses a batch or times one out, now and then, `count` times in all. */
+  function harass(storm: MiniStorm, victims: [string, number][], count: number, chance: number) {
+    const random = seeded(Number(process.env.SEED ?? 1) * 7919);
+    const done = { count: 0 };
+    storm.fault = () => {
+      if (done.count >= count || random() > chance) return undefined;
+      const kind = done.count++ % (victims.length + 2);
+      if (kind < victims.length) setImmediate(() => storm.crash(...victims[kind]!));
+      return kind < victims.length ? undefined : kind === victims.length ? 'lose' : 'time out';
+    };
+    return done;
+  }
+
+  test('counts are exact, and every one of them is delivered', async () => {
+    const { build, seen, finished } = wordCount();
+    const storm = new MiniStorm(build);
+    const faults = harass(
+      storm,
+      [
+        ['count', 1],
+        ['lines', 0],
+        ['sink', 0],
+        ['split', 1],
+      ],
+      12,
+      0.02,
+    );
+    await finished();
+    expect(faults.count).toBeGreaterThanOrEqual(6);
+    expect(new Set(seen)).toEqual(runningCounts(WORDS));
+    expect(storm.errors).toEqual([]);
+  });
+
+  test.each(['shuffle', 'partialKey'])(
+    'state behind a %s grouping takes each value once',
+    async (grouping) => {
+      const totals = new Map<string, number>();
+      const storm = new MiniStorm(() => {
+        const topology = new Topology('partial', { maxPending: 100 });
+        const spout = topology.spout('spout', range(1500));
+        const parts = topology.bolt(
+          'part',
+          grouping === 'shuffle' ? spout.shuffleGrouping() : spout.partialKeyGrouping(() => 'hot'),
+          pipe(
+            stateful({ initial: 0, update: (n: number, _: number) => n + 1, emit: (n) => n }),
+            execute(async (n, { taskIndex }) => [[`task ${taskIndex}`, n] as const]),
+          ),
+          { executors: 3 },
+        );
+        const most = execute(
+          ([task, n]: readonly [string, number]) =>
+            void totals.set(task, Math.max(n, totals.get(task) ?? 0)),
+        );
+        const sink = topology.bolt('sink', parts.shuffleGrouping(), most);
+        const last = pipe(
+          perTask(reduce(() => 0, 0)),
+          execute(() => void totals.set('ended', 0)),
+        );
+        topology.bolt('end', sink.globalGrouping(), last, { volatile: true });
+        return topology;
+      });
+      const faults = harass(
+        storm,
+        [
+          ['sink', 0],
+          ['part', 0],
+        ],
+        4,
+        0.05,
+      );
+      await until(() => expect(totals.has('ended')).toBe(true));
+      expect(faults.count).toBe(4);
+      expect(totals.size - 1).toBe(grouping === 'shuffle' ? 3 : 2);
+      expect([...totals.values()].reduce((a, b) => a + b)).toBe(1500);
+    },
+  );
+
+  test('windows behind windows give the results of a local run', async () => {
+    const events = range(3000).map((n) => ({ key: n % 5, time: n * 10 }));
+    const build = (seen: string[]) => {
+      const topology = new Topology('windows', { maxPending: 200 });
+      const spout = topology.spout('events', events);
+      const seconds = topology.bolt(
+        'seconds',
+        spout.fieldsGrouping('key'),
+        tumblingWindow({
+          size: 1000,
+          timestamp: 'time',
+          initial: 0,
+          update: (n) => n + 1,
+          emit: (n, { start }) => ({ n, start }),
+        }),
+        { executors: 2 },
+      );
+      const tens = topology.bolt(
+        'tens',
+        seconds.globalGrouping(),
+        tumblingWindow({
+          size: 5000,
+          timestamp: 'start',
+          initial: 0,
+          update: (sum, { n }) => sum + n,
+          emit: (sum, { start }) => `${start} ${sum}`,
+        }),
+      );
+      topology.bolt('sink', tens.shuffleGrouping(), into(seen));
+      return topology;
+    };
+    const [local, remote]: [string[], string[]] = [[], []];
+    await build(local).run().done;
+    const storm = new MiniStorm(() => build(remote));
+    const faults = harass(
+      storm,
+      [
+        ['seconds', 0],
+        ['tens', 0],
+        ['events', 0],
+      ],
+      5,
+      0.08,
+    );
+    await until(() => expect([new Set(remote), storm.errors]).toEqual([new Set(local), []]));
+    expect(faults.count).toBeGreaterThanOrEqual(4);
+  });
+});
+
+describe('the store', () => {
+  test('a window closes while its input stays open', async () => {
+    const seen: string[] = [];
+    async function* events() {
+      yield* [1000, 1500, 2100, 3200];
+      await new Promise(() => {});
+    }
+    new MiniStorm(() => {
+      const topology = new Topology('open');
+      const spout = topology.spout('events', events, { volatile: true });
+      const window = tumblingWindow({
+        size: 1000,
+        timestamp: (time: number) => time,
+        initial: 0,
+        update: (n) => n + 1,
+        emit: (n, { start }) => `${start} ${n}`,
+      });
+      topology.bolt(
+        'sink',
+        topology.bolt('window', spout.globalGrouping(), window).shuffleGrouping(),
+        into(seen),
+      );
+      return topology;
+    });
+    await until(() => expect(seen).toEqual(['1000 2', '2000 1']));
+  });
+
+  test('a topology that is submitted again goes on from its state and position', async () => {
+    const memory = new Memory();
+    const first = wordCount({ lines: LINES.slice(0, 1000) });
+    const storm = new MiniStorm(first.build, memory);
+    await first.finished();
+    storm.stop();
+    const ledgers = [...memory.stores.values()]
+      .flatMap((records) => [...records])
+      .filter(([id]) => /^ledger \d/.test(id));
+    const recorded = ledgers.reduce(
+      (sum, [, entry]) => sum + (entry as { seqs: [] }).seqs.length,
+      0,
+    );
+    expect(recorded).toBeLessThanOrEqual(2 * 250 * 4);
+
+    const second = wordCount();
+    new MiniStorm(second.build, memory);
+    await second.finished();
+    expect(second.seen).toHaveLength(500 * 4);
+    expect(new Set([...first.seen, ...second.seen])).toEqual(runningCounts(WORDS));
+  });
+
+  test('state that was kept by another number of tasks is refused', async () => {
+    const memory = new Memory();
+    const first = wordCount({ lines: ['a'] });
+    const before = new MiniStorm(first.build, memory);
+    await first.finished();
+    before.stop();
+    const storm = new MiniStorm(wordCount({ tasks: 4 }).build, memory);
+    await until(() =>
+      expect(storm.errors[0]).toMatch(/count: Redis has the state of 3 tasks.* now 4 tasks/),
+    );
+  });
+
+  test('a long log of changes is replaced by the state, which survives a crash', async () => {
+    const seen: number[] = [];
+    const storm = new MiniStorm(() => {
+      const topology = new Topology('long', { maxPending: 8000 });
+      const spout = topology.spout('numbers', range(300_000));
+      const count = stateful({
+        initial: 0,
+        update: (n: number, _: number) => n + 1,
+        emit: (n, value) => (value >= 292_000 ? n : undefined),
+      });
+      const counts = topology.bolt(
+        'count',
+        spout.fieldsGrouping((n) => n % 10_000),
+        count,
+      );
+      topology.bolt('sink', counts.shuffleGrouping(), into(seen));
+      return topology;
+    });
+    const records = () => storm.memory!.stores.get('count#0');
+    let [compacted, crashed] = [false, false];
+    storm.fault = () => {
+      if (compacted && !crashed && !records()!.has('page 0')) {
+        crashed = true;
+        setImmediate(() => storm.crash('count'));
+      }
+      compacted ||= records()?.has('page 0') === true;
+      return undefined;
+    };
+    await until(() => expect(seen.length).toBeGreaterThanOrEqual(8000));
+    expect(crashed).toBe(true);
+    expect(new Set(seen)).toEqual(new Set([30]));
+  });
+});
