@@ -194,10 +194,7 @@ export class Checkpointer {
   /** Outputs from before the cut are never made again, so they must be written before it is. */
   private async commit(records: StoreRecord[], epoch: number): Promise<void> {
     const written = this.context.written();
-    if (written) {
-      records = structuredClone(records);
-      await this.unlessInterrupted(written);
-    }
+    if (written) await this.unlessInterrupted(written);
     if (epoch === this.epoch) await this.store.commit(records);
   }
 

@@ -1,13 +1,10 @@
-import { defer, isObservable, map, of, type Observable } from 'rxjs';
+import { defer, forkJoin, isObservable, map, of, type Observable } from 'rxjs';
 import type { Description } from '../graph/description.ts';
-import { findComponent, plan, type Parallelism, type Plan } from '../graph/plan.ts';
-import { NO_KEY } from '../key/key.ts';
-import { NOBODY, Tree } from '../tuple/tree.ts';
+import { plan, type Parallelism, type Plan } from '../graph/plan.ts';
 import type { WorkerSample } from './metrics.ts';
 import { CALLER } from './network.ts';
-import { fromPortable } from './portable.ts';
 import type { TaskReport } from './running-task.ts';
-import type { SavedTuple, Snapshot } from './snapshot.ts';
+import type { Snapshot } from './snapshot.ts';
 import type { Interest } from './taps.ts';
 import { WorkerApi, type Controls } from './worker-api.ts';
 import { Worker, type Placement, type WorkerSetup } from './worker.ts';
@@ -30,7 +27,7 @@ export type Caller<Api = WorkerApi> = <M extends Method<Api>>(
   ...args: Args<Api, M>
 ) => Observable<Result<Api, M>>;
 
-export function directCaller<Api extends WorkerApi>(api: Api): Caller<Api> {
+export function directCaller<Api extends object>(api: Api): Caller<Api> {
   return (method, ...args) =>
     defer(() => {
       const result = (api[method] as (...given: unknown[]) => unknown)(...args);
@@ -44,6 +41,8 @@ export interface ClusterContext extends Omit<WorkerSetup, 'peer' | 'listener'> {
   listener(worker: Worker): WorkerSetup['listener'];
   interest(): Interest;
   controls(): Controls;
+  /** Whether the tasks have been started. */
+  running(): boolean;
   sampled(sample: WorkerSample): void;
   /** Starts again from the last checkpoint, after a worker's death. */
   recover(): void;
@@ -64,12 +63,14 @@ export interface Cluster {
   listen(): void;
   /** `rest` holds the spouts, and waits until no tuple is left anywhere. */
   rebalance(parallelism: Parallelism, rest: () => Promise<void>): Promise<void>;
+  /** Resolves once no ack is on its way between workers. False if the end was overtaken. */
+  settle?(): Promise<boolean>;
   /** Ends all tasks and threads. It never errors. `launch` may follow. */
   shutdown(): Observable<unknown>;
 }
 
 /** The part of `snapshot` that belongs to the tasks on `peer`. What belongs to none goes to the caller. */
-export function shareOf(
+function shareOf(
   snapshot: Snapshot,
   { components }: Description,
   placement: Placement,
@@ -85,24 +86,18 @@ export function shareOf(
   };
 }
 
-/** The worker on the calling thread, and the function that hands it saved outputs. */
-export function callerWorker(
-  context: ClusterContext,
-  finished: () => void,
-): [Worker, (tuple: SavedTuple) => void] {
-  const worker: Worker = new Worker({
-    ...context,
-    peer: CALLER,
-    finished,
-    listener: (...args) => context.listener(worker)(...args),
-  });
-  const deliver = ({ component, at, value }: SavedTuple): void => {
-    const { stream } = at as { stream: string };
-    const from = findComponent(worker.graph.components, component);
-    const tree = new Tree(NOBODY, undefined, worker.policyOf(from));
-    worker.outputs.get(component)!.listenerOf(stream)?.push(fromPortable(value), tree, NO_KEY);
-  };
-  return [worker, deliver];
+/** Gives each worker its share of `snapshot`. */
+export function restoreAll(cluster: Pick<Cluster, 'callers' | 'placement'>, description: Description, reports: readonly TaskReport[], snapshot: Snapshot): Observable<unknown> {
+  const traits = [...new Set(reports.flatMap((report) => report.traits))];
+  const shares = Array.from(cluster.callers(), ([peer, call]) => ({ call, share: shareOf(snapshot, description, cluster.placement, peer) }));
+  const withTuples = shares.filter(({ share }) => share.tuples.length > 0).length;
+  return forkJoin(shares.map(({ call, share }) => call('restore', share, traits, withTuples)));
+}
+
+/** The worker on the calling thread. */
+export function callerWorker(context: ClusterContext, finished: () => void): Worker {
+  const worker: Worker = new Worker({ ...context, peer: CALLER, finished, listener: (...args) => context.listener(worker)(...args) });
+  return worker;
 }
 
 /** Storm's LocalCluster: the whole plan on the calling thread. */
@@ -116,12 +111,12 @@ export class LocalCluster implements Cluster {
 
   constructor(context: ClusterContext) {
     const last = context.description.components.at(-1)!;
-    const [worker, deliver] = callerWorker(context, () => context.finished());
+    const worker = callerWorker(context, () => context.finished());
     this.context = context;
     this.plan = plan(context.description);
     this.placement = Array.from({ length: last.firstTask + last.tasks }, () => CALLER);
     this.worker = worker;
-    this.call = directCaller(new WorkerApi(worker, deliver));
+    this.call = directCaller(new WorkerApi(worker));
   }
 
   callers(): ReadonlyMap<number, Caller> {
@@ -133,7 +128,7 @@ export class LocalCluster implements Cluster {
   }
 
   listen(): void {
-    for (const outputs of this.worker.outputs.values()) outputs.refresh();
+    this.worker.refreshOutputs();
   }
 
   /** Every task stays on this thread, so only the plan changes. */

@@ -31,7 +31,7 @@ import { findComponent, plan, type Parallelism, type Plan } from '../graph/plan.
 import { DEFAULT_STREAM } from '../tuple/stream.ts';
 import { Checkpointer } from './checkpointer.ts';
 import { checkDurability, checkRun } from './checks.ts';
-import { shareOf, type Caller, type Cluster, type ClusterContext } from './cluster.ts';
+import { restoreAll, type Caller, type Cluster, type ClusterContext } from './cluster.ts';
 import { LiveInput } from './live-input.ts';
 import { Ledger, type Metrics, type RunStatus } from './metrics.ts';
 import { bringToRest } from './rest.ts';
@@ -98,6 +98,7 @@ export class Coordinator implements Run {
       listener: (worker) => (component, stream, consumed) =>
         this.taps.sink(worker.flow, component, stream, consumed),
       interest: () => this.taps.interest(),
+      running: () => this.phase === 'running',
       controls: () => this.controls(),
       sampled: (sample) => this.ledger.add(sample),
       finished: () => this.finish(),
@@ -232,17 +233,8 @@ export class Coordinator implements Run {
     return cluster.launch().pipe(
       tap((reports) => checkDurability(this.graph, reports, checkpointer !== undefined)),
       concatMap((reports) => {
-        const traits = [...new Set(reports.flatMap((report) => report.traits))];
-        const loading = checkpointer
-          ? defer(() => checkpointer.load(reports))
-          : of(mergeSnapshots([]));
-        return loading.pipe(
-          concatMap((snapshot) =>
-            this.all((call, peer) =>
-              call('restore', shareOf(snapshot, description, cluster.placement, peer), traits),
-            ),
-          ),
-        );
+        const loading = checkpointer ? defer(() => checkpointer.load(reports)) : of(mergeSnapshots([]));
+        return loading.pipe(concatMap((snapshot) => restoreAll(cluster, description, reports, snapshot)));
       }),
       concatMap(() => {
         this.phase = 'running';
@@ -292,10 +284,11 @@ export class Coordinator implements Run {
 
   /** Every component has finished on every worker. */
   private finish(): void {
-    const { checkpointer, taps } = this;
-    if (!checkpointer && taps.writes.size === 0) return this.close('finished');
+    const { checkpointer, taps, cluster } = this;
+    if (!checkpointer && !cluster.settle && taps.writes.size === 0) return this.close('finished');
     const last = async (): Promise<boolean> => {
       await Promise.allSettled(taps.writes.keys());
+      if ((await cluster.settle?.()) === false) return false;
       return (await checkpointer?.pause()) ?? true;
     };
     last().then(

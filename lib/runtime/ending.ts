@@ -23,7 +23,7 @@ export class Ending {
   private readonly peer: number;
   private readonly onFinished: () => void;
   /** For each component, the peers on which it is finished. */
-  private readonly finishedOn = new Map<string, Set<number>>();
+  private finishedOn = new Map<string, Set<number>>();
   /** Components whose inputs are finished, with how many of their tasks here have yet to end. */
   private readonly open = new Map<string, number>();
   private running = false;
@@ -38,7 +38,7 @@ export class Ending {
   /** Forgets all progress, which is worked out again after a rebalance. */
   reset(): void {
     this.running = this.reported = false;
-    this.finishedOn.clear();
+    this.finishedOn = new Map();
     this.open.clear();
   }
 
@@ -71,8 +71,8 @@ export class Ending {
   private advance(): void {
     const { graph, network, flow } = this.share;
     if (!this.running || flow.lifetime.closed) return;
-    const peerCount = 1 + (network?.peers().length ?? 0);
-    const everywhere = (id: string): boolean => this.finishedOn.get(id)?.size === peerCount;
+    const peers = [this.peer, ...(network?.peers() ?? [])];
+    const everywhere = (id: string): boolean => peers.every((peer) => this.finishedOn.get(id)?.has(peer));
     for (const component of graph.components) {
       if (this.open.has(component.id)) continue;
       if (component.kind === 'bolt' && !component.inputs.every(({ from }) => everywhere(from)))
@@ -90,9 +90,10 @@ export class Ending {
 
   private flush({ id }: Component): void {
     const { routes } = this.share.outputs.get(id)!;
+    const { finishedOn } = this;
     let left = routes.length + 1;
     const next = (): void => {
-      if (--left > 0) return;
+      if (--left > 0 || finishedOn !== this.finishedOn) return;
       this.share.network?.finished(id);
       this.finished(id, this.peer);
     };

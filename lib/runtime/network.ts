@@ -2,7 +2,6 @@ import type { Observable } from 'rxjs';
 import type { Edge } from '../graph/graph.ts';
 import type { Target } from '../grouping/router.ts';
 import type { Scope } from '../tuple/scope.ts';
-import type { Sink } from '../tuple/sink.ts';
 import type { SavedTuple } from './snapshot.ts';
 
 /** The calling thread. Workers are the peers from 1 up. */
@@ -14,8 +13,6 @@ export interface Network {
   peers(): readonly number[];
   /** A task on another worker. Tuples that cannot be sent fail in `scope`. */
   target(peer: number, edge: Edge, taskIndex: number, scope: Scope): Target<unknown>;
-  /** Takes a stream's values to the caller. */
-  output(component: string, stream: string, scope: Scope): Sink<unknown>;
   /** Tells the others, behind its last tuple, that this worker has no more from `component`. */
   finished(component: string): void;
   /** Starts to take in what the others send. */
@@ -24,7 +21,7 @@ export interface Network {
   idle(): boolean;
   /** A number that grows with every tuple sent or received. */
   traffic(): number;
-  /** Makes the checkpoint `id` a consistent cut: gives the tuples that were on their way here. */
-  cut(id: number, takeOwn: () => void): Observable<SavedTuple[] | undefined>;
+  /** Makes the checkpoint `id` a consistent cut: has this worker take its own part, then gives the tuples that were on their way here. */
+  cut(id: number): Observable<SavedTuple[] | undefined>;
   pulse(now: number): void;
 }

@@ -42,7 +42,7 @@ export function fromPortable(value: unknown): unknown {
 /** For a value that only informs, such as an error: its description, where it cannot be cloned. */
 export function toPortableOrText(value: unknown): unknown {
   try {
-    return toPortable(value);
+    return structuredClone(toPortable(value));
   } catch {
     return value instanceof Error ? toPortable(new Error(messageOf(value))) : show(value);
   }

@@ -49,6 +49,8 @@ export interface TaskReport {
   readonly traits: readonly string[];
   /** A spout whose source forgets what is acked. */
   readonly acknowledges: boolean;
+  /** It can start afresh with nothing read twice or missed by accident: true of every bolt. */
+  readonly reopens: boolean;
 }
 
 /** What a spout task and a bolt task share: the context, the hooks, the meter and the exit. */
@@ -148,6 +150,7 @@ export abstract class RunningTask<C extends Component = Component> {
       holders: holders?.length ?? 0,
       traits: [...traits],
       acknowledges: false,
+      reopens: true,
     };
   }
 

@@ -4,7 +4,7 @@ import { findComponent } from '../graph/plan.ts';
 import { keyReader } from '../grouping/router.ts';
 import { NO_KEY, type Key } from '../key/key.ts';
 import type { Holder, Memory } from '../tuple/task.ts';
-import { NOBODY, Tree } from '../tuple/tree.ts';
+import { Tree, type TreeOwner } from '../tuple/tree.ts';
 import type { BoltTask } from './bolt-task.ts';
 import { toPortable, fromPortable } from './portable.ts';
 import type { RunningTask } from './running-task.ts';
@@ -49,6 +49,7 @@ export function takeCut(worker: Worker): Cut {
       save(component.id, holder, { taskIndex: context.taskIndex, holder: index }),
     );
   }
+  for (const task of worker.spouts) if (task.spout.rejecting > 0) blockedBy = task.component.id;
   for (const { edge, scope } of worker.routes)
     save(edge.to, scope.task.host.holders![0]!, { edge: edge.index });
   const state = saveState(tasks, (memory) => memory.takeChanges());
@@ -85,9 +86,7 @@ export function restoreState(worker: Worker, { state, positions }: Snapshot): vo
 /** Pushes the tuples that were furthest along first, so that each key keeps its order. */
 export function pushTuples(
   worker: Worker,
-  tuples: readonly SavedTuple[],
-  deliver: (tuple: SavedTuple) => void,
-): void {
+  tuples: readonly SavedTuple[], owner: TreeOwner): void {
   const { components } = worker.graph;
   const depth = new Map(components.map(({ id }, index) => [id, index]));
   // A task's stages register from its output back to its input.
@@ -96,17 +95,14 @@ export function pushTuples(
   const ordered = tuples.toSorted(
     (a, b) => depth.get(b.component)! - depth.get(a.component)! || place(a) - place(b),
   );
-  for (const tuple of ordered) if ('stream' in tuple.at) deliver(tuple);
   for (const tuple of ordered) {
     const { at, component } = tuple;
-    if ('stream' in at) continue;
     const value = fromPortable(tuple.value);
     const task =
       at.taskIndex === undefined
         ? undefined
         : (taskAt(worker, { component, taskIndex: at.taskIndex }) as BoltTask);
-    const tree = new Tree(
-      NOBODY,
+    const tree = new Tree(owner,
       fromPortable(tuple.root),
       worker.policyOf(findComponent(components, component)),
     );
@@ -120,6 +116,7 @@ export function pushTuples(
     } else {
       worker.routes[at.edge]!.router.push(value, tree, NO_KEY);
     }
+    tree.release();
   }
 }
 

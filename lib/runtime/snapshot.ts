@@ -28,7 +28,7 @@ export interface SavedState {
   readonly states: unknown[];
 }
 
-/** An unfinished tuple, and where it goes on: in a task, on an edge, or at the caller. */
+/** An unfinished tuple, and where it goes on: in a task, at its entry, or before its grouping. */
 export interface SavedTuple {
   readonly value: unknown;
   readonly key: SavedKey;
@@ -38,8 +38,7 @@ export interface SavedTuple {
   readonly at:
     | { readonly taskIndex: number; readonly holder: number }
     | { readonly taskIndex: number; readonly edge: number }
-    | { readonly taskIndex?: undefined; readonly edge: number }
-    | { readonly taskIndex?: undefined; readonly stream: string };
+    | { readonly taskIndex?: undefined; readonly edge: number };
 }
 
 export interface SavedPosition {

@@ -99,7 +99,9 @@ export class SpoutTask
   }
 
   override report(): TaskReport {
-    return { ...super.report(), acknowledges: acknowledges(this.source, this.component.config) };
+    const { source, component } = this;
+    const reopens = isSource(source) ? source.acknowledges === true : component.config.volatile === true && !Array.isArray(source);
+    return { ...super.report(), acknowledges: acknowledges(source, component.config), reopens };
   }
 
   override sample(): TaskSample {

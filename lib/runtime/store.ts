@@ -10,7 +10,7 @@ export interface Store {
   open(): Promise<void>;
   /** All that has been committed. */
   load(): Promise<Iterable<StoreRecord>>;
-  /** Applies all the changes durably, or none. It reads the values before it returns. */
+  /** Applies all the changes durably, or none. */
   commit(changes: readonly StoreRecord[]): Promise<void>;
   close(): Promise<void>;
 }

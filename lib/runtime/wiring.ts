@@ -8,6 +8,9 @@ import { DEFAULT_STREAM, isStreamed, type Streamed } from '../tuple/stream.ts';
 import type { Tree } from '../tuple/tree.ts';
 import type { Emitter } from './running-task.ts';
 
+/** Stream names may come from data, so no more than this many are remembered. */
+const MAX_CACHED = 1000;
+
 /** One edge on one worker. All the sending tasks there share its router. */
 export class Route {
   readonly edge: Edge;
@@ -40,7 +43,9 @@ export class Outputs implements Emitter {
   private readonly listener: Listener;
   private readonly fail: (error: unknown) => void;
   private readonly named = new Map<string, Sink<unknown>>();
+  private readonly heard = new Map<string, Sink<unknown> | undefined>();
   private main: Sink<unknown> = fanOut([]);
+  private frozen: [value: unknown, tree: Tree][] | undefined;
 
   constructor(
     component: Component,
@@ -57,16 +62,40 @@ export class Outputs implements Emitter {
   /** Call after a change to `routes` or to who listens. */
   refresh(): void {
     this.named.clear();
+    this.heard.clear();
     this.main = this.sinkOf(DEFAULT_STREAM);
   }
 
   emit(value: unknown, tree: Tree): void {
-    if (isStreamed(value)) this.address(value, tree);
-    else this.main.push(value, tree, NO_KEY);
+    if (this.frozen !== undefined) {
+      tree.retain();
+      this.frozen.push([value, tree]);
+    } else if (isStreamed(value)) {
+      this.address(value, tree);
+    } else {
+      this.main.push(value, tree, NO_KEY);
+    }
   }
 
-  listenerOf(stream: string): Sink<unknown> | undefined {
-    return this.listener(stream, this.routesOf(stream).length > 0);
+  freeze(): void {
+    this.frozen ??= [];
+  }
+
+  thaw(): void {
+    const kept = this.frozen ?? [];
+    this.frozen = undefined;
+    for (const [value, tree] of kept) {
+      this.emit(value, tree);
+      tree.release();
+    }
+  }
+
+  /** The sink of those who listen to a stream besides its bolts. */
+  heardBy(stream: string): Sink<unknown> | undefined {
+    if (this.heard.has(stream)) return this.heard.get(stream);
+    const sink = this.listener(stream, this.routesOf(stream).length > 0);
+    if (this.heard.size < MAX_CACHED) this.heard.set(stream, sink);
+    return sink;
   }
 
   private address({ stream, value, taskId }: Streamed, tree: Tree): void {
@@ -87,10 +116,9 @@ export class Outputs implements Emitter {
 
   private sinkOf(stream: string): Sink<unknown> {
     const routers: Sink<unknown>[] = this.routesOf(stream).map(({ router }) => router);
-    const listener = this.listenerOf(stream);
+    const listener = this.heardBy(stream);
     const sink = fanOut(listener ? [listener, ...routers] : routers);
-    // Stream names may come from data, so the cache has a limit.
-    if (this.named.size < 1000) this.named.set(stream, sink);
+    if (this.named.size < MAX_CACHED) this.named.set(stream, sink);
     return sink;
   }
 }

@@ -1,10 +1,13 @@
 import { map, of, tap, type Observable } from 'rxjs';
+import { watchEventTime } from '../time/progress.ts';
 import type { WorkerSample } from './metrics.ts';
 import type { TaskReport } from './running-task.ts';
-import { pushTuples, restoreState, takeCut, takeEverything } from './saving.ts';
+import { pushTuples, restoreState, takeCut } from './saving.ts';
 import type { Cut, SavedTuple, Snapshot } from './snapshot.ts';
 import { SpoutTask } from './spout-task.ts';
 import type { Placement, Worker } from './worker.ts';
+
+const RESTORED = 'restored';
 
 /** What the coordinator wants of the spouts. */
 export interface Controls {
@@ -22,32 +25,46 @@ export interface Controls {
  */
 export class WorkerApi {
   protected readonly worker: Worker;
-  private readonly deliver: (tuple: SavedTuple) => void;
   private unfinished: readonly SavedTuple[] = [];
   private acks: (() => void)[] = [];
   private own: Cut | undefined;
 
-  /** `deliver` takes a saved tuple that was on its way to the caller. */
-  constructor(worker: Worker, deliver: (tuple: SavedTuple) => void) {
+  constructor(worker: Worker) {
     this.worker = worker;
-    this.deliver = deliver;
   }
 
+  /** Builds the tasks that `placement` adds here. What they emit waits for `start`. */
   place(placement: Placement): Observable<TaskReport[]> {
-    this.worker.ending.reset();
+    this.worker.freeze();
     return this.worker.place(placement);
   }
 
-  /** Gives tasks what they held before. Every worker does this before any starts. */
-  restore(snapshot: Snapshot, _traits: readonly string[]): void {
+  /**
+   * Gives tasks what they held before. Every worker does this before any starts. `withTuples` is the
+   * number of workers that get unfinished tuples, which event time must wait for.
+   */
+  restore(snapshot: Snapshot, traits: readonly string[], withTuples: number): void {
+    const { flow } = this.worker;
+    if (traits.includes('eventTime')) {
+      const progress = watchEventTime(flow);
+      const holds = Array.from({ length: withTuples }, () => progress.hold());
+      if (withTuples > 0) flow.listen(RESTORED, () => holds.pop()?.());
+    }
     restoreState(this.worker, snapshot);
     this.unfinished = snapshot.tuples;
   }
 
   start(controls: Controls): void {
-    const { worker } = this;
-    worker.flow.turn(() => pushTuples(worker, this.unfinished, this.deliver));
+    const { worker, unfinished } = this;
+    let open = unfinished.length;
+    const done = (): void => {
+      if (--open === 0) worker.flow.broadcast(RESTORED, undefined);
+    };
     this.unfinished = [];
+    worker.flow.turn(() => {
+      worker.thaw();
+      pushTuples(worker, unfinished, { done });
+    });
     worker.network?.open();
     this.control({ ...controls, stopping: false });
     for (const task of worker.spouts) task.start();
@@ -75,7 +92,7 @@ export class WorkerApi {
   cut(id: number): Observable<Cut> {
     const { network } = this.worker;
     if (!network) this.takeOwnCut();
-    return (network?.cut(id, () => this.takeOwnCut()) ?? of([])).pipe(
+    return (network?.cut(id) ?? of([])).pipe(
       map((arriving) => {
         const own = this.own!;
         this.own = undefined;
@@ -86,23 +103,15 @@ export class WorkerApi {
     );
   }
 
-  /** Also called by the network, when word of a checkpoint comes from another worker first. */
-  takeOwnCut(): void {
-    this.own = takeCut(this.worker);
+    protected takeOwnCut(): void {
+    // The tasks go on, and may change their state in place, before this is stored.
+    this.own = structuredClone(takeCut(this.worker));
     this.acks.push(...this.worker.spouts.map(({ spout }) => spout.takeAcks()));
   }
 
   /** The last cut is stored, so the trees that had finished by then can be acked. */
   committed(): void {
     for (const ack of this.acks.splice(0)) ack();
-  }
-
-  /** The ids of the spout tasks that cannot go on from where they are on another worker. */
-  rooted(): number[] {
-    const stuck = this.worker.spouts.filter(
-      (task) => !task.exit.ended && task.currentPosition() === undefined,
-    );
-    return stuck.map((task) => task.context.taskId);
   }
 
   /** What still holds tuples, and a count that stands still once nothing does anywhere. */
@@ -115,20 +124,6 @@ export class WorkerApi {
     if (ids.length === 0 && (flow.jobs > 0 || network?.idle() === false))
       ids.push('a link between workers');
     return { busy: [...new Set(ids)], jobs: flow.jobs, traffic: network?.traffic() ?? 0 };
-  }
-
-  /** All that these tasks hold. The run must be at rest. */
-  export(taskIds: readonly number[]): Snapshot {
-    return takeEverything(taskIds.flatMap((taskId) => this.worker.tasks.get(taskId) ?? []));
-  }
-
-  /** Ends these tasks, which go on elsewhere. */
-  evict(taskIds: readonly number[]): Observable<WorkerSample> {
-    const { worker } = this;
-    const sample = worker.sample();
-    const leaving = taskIds.flatMap((taskId) => worker.tasks.get(taskId) ?? []);
-    for (const taskId of taskIds) worker.tasks.delete(taskId);
-    return worker.remove(leaving).pipe(map(() => sample));
   }
 
   /** Ends everything, and gives the final figures once the clean-up is over. */

@@ -135,6 +135,20 @@ export class Worker implements Site {
     });
   }
 
+  /** Keeps back all that the tasks emit, and the end of input, until `thaw`. */
+  freeze(): void {
+    this.ending.reset();
+    for (const outputs of this.outputs.values()) outputs.freeze();
+  }
+
+  thaw(): void {
+    for (const outputs of [...this.outputs.values()].reverse()) outputs.thaw();
+  }
+
+  refreshOutputs(): void {
+    for (const outputs of this.outputs.values()) outputs.refresh();
+  }
+
   /** Ends tasks and runs their clean-up. It completes once all that is over. */
   remove(tasks: readonly RunningTask[]): Observable<void> {
     return new Observable((subscriber) => {

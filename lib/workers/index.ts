@@ -1,0 +1,47 @@
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import { Worker, type ResourceLimits } from 'node:worker_threads';
+import { ANYTHING, OBJECT } from '../errors/check.ts';
+import { loadTopology } from '../loader/index.ts';
+import type { Run } from '../runtime/run.ts';
+import { messageChannel, type Platform } from './platform.ts';
+import { checkWorkerOptions, startOn, type WorkerRunOptions } from './start.ts';
+
+export { runOnWebWorkers, serveTopology, type WebWorkerOptions } from './browser.ts';
+
+interface ThreadOptions {
+  /** What the module's default export is called with, if it is a function. It is cloned. */
+  readonly params?: unknown;
+  /** Each worker's `process.argv` from its third item on. Default: the caller's. */
+  readonly argv?: readonly string[];
+  /** Node's limits for each thread, such as `maxOldGenerationSizeMb`. */
+  readonly resourceLimits?: ResourceLimits;
+}
+
+export type WorkerOptions = WorkerRunOptions & ThreadOptions;
+
+/**
+ * Runs a topology on worker threads. `module` is the path or URL of a module whose default export is
+ * the topology, or a function of `params` that builds it. The caller and each worker import it.
+ *
+ * @example
+ * const run = await runOnWorkers(new URL('./topology.ts', import.meta.url), { workers: 4 });
+ */
+export async function runOnWorkers(module: string | URL, options: WorkerOptions = {}): Promise<Run> {
+  checkWorkerOptions<ThreadOptions>(options, { params: ANYTHING, argv: ['a list of strings', Array.isArray], resourceLimits: OBJECT });
+  const { params, argv = process.argv.slice(2), resourceLimits = {}, ...rest } = options;
+  const topology = await loadTopology(module, params);
+  const root = dirname(createRequire(import.meta.url).resolve('rxstorm/package.json'));
+  const platform: Platform = {
+    channel: messageChannel,
+    soon: setImmediate,
+    spawn(onDeath) {
+      const [port, theirs] = messageChannel();
+      const workerData = { module: String(module), params, port: theirs };
+      const worker = new Worker(join(root, 'dist/lib/workers/thread.js'), { workerData, transferList: [theirs as never], argv: [...argv], resourceLimits });
+      worker.on('error', onDeath).on('exit', (code) => onDeath(new Error(`it exited with code ${code}`)));
+      return { port, terminate: () => worker.terminate() };
+    },
+  };
+  return startOn(platform, topology.graph(), rest);
+}

@@ -1,0 +1,89 @@
+import { concatMap, first, startWith, interval, map, type Observable } from 'rxjs';
+import type { BoltTask } from '../runtime/bolt-task.ts';
+import type { WorkerSample } from '../runtime/metrics.ts';
+import { fromPortable } from '../runtime/portable.ts';
+import type { RunningTask, TaskReport } from '../runtime/running-task.ts';
+import { takeEverything } from '../runtime/saving.ts';
+import type { Snapshot } from '../runtime/snapshot.ts';
+import { SpoutTask } from '../runtime/spout-task.ts';
+import { WorkerApi } from '../runtime/worker-api.ts';
+import type { Placement, Worker } from '../runtime/worker.ts';
+import { Mesh } from './mesh.ts';
+import type { Port, Soon } from './platform.ts';
+
+const POLL = 5;
+
+/** What the coordinator asks of a worker that has others beside it. */
+export class ThreadApi extends WorkerApi {
+  protected readonly mesh: Mesh;
+
+  constructor(worker: Worker, soon: Soon) {
+    super(worker);
+    this.mesh = worker.network = new Mesh(worker, soon);
+    this.mesh.onCut = () => this.takeOwnCut();
+  }
+
+  connect(peer: number, port: Port | undefined, death?: unknown): void {
+    this.mesh.connect(peer, port, fromPortable(death));
+  }
+
+  disconnect(peer: number): void {
+    this.mesh.disconnect(peer);
+  }
+
+  override place(placement: Placement, epoch = 0): Observable<TaskReport[]> {
+    this.mesh.epoch = epoch;
+    this.mesh.forgetDestinations();
+    return super.place(placement);
+  }
+
+  override restore(snapshot: Snapshot, traits: readonly string[], withTuples: number): void {
+    if (traits.includes('batch')) this.mesh.shareStalls();
+    super.restore(snapshot, traits, withTuples);
+  }
+
+  transit(): ReturnType<Mesh['transit']> {
+    return this.mesh.transit();
+  }
+
+  /** The ids of the spout tasks that cannot go on from where they are on another worker. */
+  rooted(): number[] {
+    const stuck = this.worker.spouts.filter((task) => !task.exit.ended && task.currentPosition() === undefined);
+    return stuck.map((task) => task.context.taskId);
+  }
+
+  /** Throws if these tasks hold something that cannot move. */
+  checkMovable(taskIds: readonly number[]): void {
+    structuredClone(takeEverything(this.tasks(taskIds)));
+  }
+
+  /** Keeps back all that is emitted from now on, as a timer in a window may do at any time. */
+  freeze(epoch: number): void {
+    this.mesh.epoch = epoch;
+    this.worker.freeze();
+  }
+
+  /** Ends these tasks once they hold no tuples, and gives all that they held. */
+  evict(taskIds: readonly number[]): Observable<{ snapshot: Snapshot; sample: WorkerSample }> {
+    const { worker } = this;
+    const leaving = this.tasks(taskIds);
+    return interval(POLL).pipe(
+      startWith(0),
+      first(() => leaving.every(isStill)),
+      concatMap(() => {
+        const result = { snapshot: structuredClone(takeEverything(leaving)), sample: worker.sample() };
+        for (const taskId of taskIds) worker.tasks.delete(taskId);
+        return worker.remove(leaving).pipe(map(() => result));
+      }),
+    );
+  }
+
+  private tasks(taskIds: readonly number[]): RunningTask[] {
+    return taskIds.flatMap((taskId) => this.worker.tasks.get(taskId) ?? []);
+  }
+}
+
+function isStill(task: RunningTask): boolean {
+  if (task instanceof SpoutTask) return task.spout.pending === 0;
+  return task.host.pending === 0 && (task.exit.ended || !(task as BoltTask).inputEnded);
+}

@@ -1,0 +1,194 @@
+import { catchError, defer, EMPTY, firstValueFrom, takeUntil, Subject, throwError, timer, type Observable } from 'rxjs';
+import { plan, type Parallelism, type Plan } from '../graph/plan.ts';
+import { restoreAll, type Caller, type Cluster, type ClusterContext } from '../runtime/cluster.ts';
+import type { TaskReport } from '../runtime/running-task.ts';
+import { mergeSnapshots } from '../runtime/snapshot.ts';
+import type { Placement } from '../runtime/worker.ts';
+import { backoffAfter } from '../tuple/policy.ts';
+import { answerOf, Crew, Gone } from './crew.ts';
+import { checkMovable, checkPlaceable, deathError, pinned, placementOf, whyFatal } from './placement.ts';
+import type { Platform } from './platform.ts';
+
+export interface ClusterOptions {
+  /** How many threads to run on. Default: the topology's `workers`. */
+  readonly workers?: number;
+  /** How often workers may die in a row, each within a minute of the last. Default 10. */
+  readonly maxRestarts?: number;
+}
+
+const BACKOFF = { backoff: 25 };
+const LONGEST_BACKOFF = 2000;
+/** Deaths further apart than this are not in a row. */
+const STREAK_WINDOW = 60_000;
+
+const range = (from: number, to: number): number[] => Array.from({ length: Math.max(0, to - from + 1 ) }, (_, index) => from + index);
+
+/** A run on threads: starts them, replaces those that die, and moves tasks between them. */
+export class ThreadCluster implements Cluster {
+  plan: Plan;
+  placement: Placement;
+  restarts = 0;
+  private readonly context: ClusterContext;
+  private readonly platform: Platform;
+  private readonly maxRestarts: number;
+  private readonly interrupted = new Subject<void>();
+  private crew: Crew | undefined;
+  private reports: TaskReport[] = [];
+  /** The replacements under way, one after another. It never rejects. */
+  private repairs: Promise<void> = Promise.resolve();
+  private readonly missing = new Set<number>();
+  private closing: Promise<unknown> = Promise.resolve();
+  private streak = { deaths: 0, at: 0 };
+  private epoch = 0;
+  /** Tasks are between workers, where a death would lose them. */
+  private moving = false;
+
+  constructor(context: ClusterContext, platform: Platform, { workers, maxRestarts = 10 }: ClusterOptions) {
+    checkPlaceable(context.graph);
+    this.context = context;
+    this.platform = platform;
+    this.maxRestarts = maxRestarts;
+    this.plan = plan(context.description, workers === undefined ? {} : { workers });
+    this.placement = placementOf(this.plan);
+  }
+
+  callers(): ReadonlyMap<number, Caller> {
+    const callers = this.crew?.callers() ?? [];
+    return new Map([...callers].filter(([peer]) => !this.missing.has(peer))) as Map<number, Caller>;
+  }
+
+  launch(): Observable<TaskReport[]> {
+    return defer(async () => {
+      if (this.restarts > 0) await this.backOff();
+      const crew = (this.crew = new Crew(this.context, this.platform, {
+        died: (peer, cause) => this.died(crew, peer, cause),
+        deadLettered: () => void (this.streak.deaths = 0),
+        finished: () => this.context.finished(),
+      })) as Crew;
+      for (const member of await crew.hire(range(1, this.plan.workers.length))) crew.link(member);
+      return this.place(crew);
+    }).pipe(catchError((error: unknown) => (error instanceof Gone ? EMPTY : throwError(() => error))));
+  }
+
+  listen(): void {
+    this.crew?.listen();
+  }
+
+  async settle(): Promise<boolean> {
+    const { crew, epoch } = this;
+    for (;;) {
+      await this.repairs;
+      if (!crew || crew.disbanded || epoch !== this.epoch) return false;
+      const { restarts } = this;
+      await crew.drain().catch(unlessGone);
+      if (restarts === this.restarts && !crew.disbanded && epoch === this.epoch) return true;
+    }
+  }
+
+  async rebalance(parallelism: Parallelism, rest: () => Promise<void>): Promise<void> {
+    const crew = this.crew!;
+    const rooted = (await crew.all((call) => call('rooted'))).flat();
+    const wanted = pinned(plan(this.context.description, parallelism), this.placement, rooted);
+    const placement = placementOf(wanted);
+    const moving = this.reports.filter(({ taskId }) => placement[taskId] !== this.placement[taskId]);
+    const taskIds = moving.map(({ taskId }) => taskId);
+    checkMovable(moving);
+    const { restarts } = this;
+    const newcomers = await crew.hire(range(this.plan.workers.length + 1, wanted.workers.length));
+    try {
+      await rest();
+      await crew.all((call) => call('checkMovable', taskIds));
+      if (restarts !== this.restarts) throw new Gone();
+    } catch (error) {
+      await crew.dismiss(newcomers);
+      throw error;
+    }
+    this.moving = true;
+    try {
+      const epoch = ++this.epoch;
+      await crew.all((call) => call('freeze', epoch));
+      await crew.drain();
+      const evicted = await crew.all((call) => call('evict', taskIds));
+      for (const { sample } of evicted) this.context.sampled(sample);
+      this.plan = wanted;
+      this.placement = placement;
+      for (const member of newcomers) crew.link(member);
+      await this.place(crew);
+      await answerOf(restoreAll(this, this.context.description, this.reports, mergeSnapshots(evicted.map(({ snapshot }) => snapshot))));
+      await crew.all((call) => call('start', this.context.controls()));
+      await this.release(crew, wanted.workers.length);
+    } catch (error) {
+      // There is no way back from here. A death has been dealt with already.
+      if (!(error instanceof Gone)) this.context.failed(error);
+      throw error;
+    } finally {
+      this.moving = false;
+    }
+  }
+
+  shutdown(): Observable<unknown> {
+    return defer(() => {
+      this.interrupted.next();
+      this.missing.clear();
+      return (this.closing = Promise.all([this.closing, this.crew?.disband()]).then(() => {}));
+    });
+  }
+
+  private async place(crew: Crew): Promise<TaskReport[]> {
+    return (this.reports = (await crew.all((call) => call('place', this.placement, this.epoch))).flat());
+  }
+
+  /** Ends the workers past `count`, once what they had kept back has been acked. */
+  private async release(crew: Crew, count: number): Promise<void> {
+    const spare = [...crew.members.values()].filter(({ peer }) => peer > count);
+    for (const { rpc } of spare) {
+      while ((await answerOf(rpc.call('activity'))).busy.length > 0) await firstValueFrom(timer(5));
+    }
+    if (spare.length > 0) await crew.drain();
+    await crew.dismiss(spare);
+    for (const { peer } of spare) await crew.all((call) => call('disconnect', peer));
+  }
+
+  private died(crew: Crew, peer: number, cause: unknown): void {
+    const { context, streak } = this;
+    const fail = (consequence: string): void => context.failed(deathError(context.graph, peer, cause, consequence));
+    streak.deaths = Date.now() - streak.at < STREAK_WINDOW ? streak.deaths + 1 : 1;
+    streak.at = Date.now();
+    if (streak.deaths > this.maxRestarts) return fail(`That makes ${streak.deaths} deaths in a row, and maxRestarts is ${this.maxRestarts}.`);
+    if (!context.checkpointed) {
+      const lost = this.reports.filter(({ taskId }) => this.placement[taskId] === peer);
+      if (!context.running()) return fail('The run had not yet started.');
+      const reason = this.moving ? 'Tasks were being moved.' : whyFatal(context.graph, lost, this.reports);
+      if (reason) return fail(`${reason} Run with checkpoints (--state DIR, or the store option) to survive this.`);
+    }
+    this.restarts++;
+    const death = deathError(context.graph, peer, cause);
+    context.logger.warn(`rxstorm: ${death.message} ${context.checkpointed ? 'Going back to the last checkpoint.' : 'Replacing it.'}`);
+    if (context.checkpointed) return context.recover();
+    this.missing.add(peer);
+    context.replacing(true);
+    this.repairs = this.repairs.then(() => this.replace(crew, peer, death)).catch(unlessGone).catch((error: unknown) => context.failed(error));
+  }
+
+  private async replace(crew: Crew, peer: number, death: unknown): Promise<void> {
+    await this.backOff();
+    const [member] = await crew.hire([peer]);
+    const { call } = member!.rpc;
+    crew.link(member!, [...this.missing].filter((other) => other !== peer), death);
+    await answerOf(call('place', this.placement, this.epoch));
+    await answerOf(call('restore', mergeSnapshots([]), this.reports.flatMap(({ traits }) => traits), 0));
+    const started = answerOf(call('start', this.context.controls()));
+    this.missing.delete(peer);
+    this.context.replacing(this.missing.size > 0);
+    await started;
+  }
+
+  private async backOff(): Promise<void> {
+    const delay = Math.min(LONGEST_BACKOFF, backoffAfter(Math.max(1, this.streak.deaths), BACKOFF));
+    await answerOf(timer(delay).pipe(takeUntil(this.interrupted)));
+  }
+}
+
+function unlessGone(error: unknown): void {
+  if (!(error instanceof Gone)) throw error;
+}
