@@ -19,7 +19,8 @@ async function run(command, args) {
   try {
     await promisify(execFile)(command, args);
   } catch (cause) {
-    const reason = cause.code === 'ENOENT' ? 'it is not installed' : cause.stdout + cause.stderr;
+    const output = `${cause.stdout}${cause.stderr}`.slice(-3000);
+    const reason = cause.code === 'ENOENT' ? 'it is not installed' : output;
     throw new Error(`The Kafka broker needs ${command}, which failed: ${reason}`, { cause });
   }
 }
@@ -48,12 +49,14 @@ async function freePorts(count) {
 
 function brokerProperties(dir, listeners, controllerPort) {
   const addresses = Object.entries(listeners).map(([name, port]) => `${name}://${HOST}:${port}`);
+  const protocols = Object.keys(listeners).map((name) => `${name}:${name}`);
   return {
     'process.roles': 'broker,controller',
     'node.id': 1,
     'controller.quorum.voters': `1@${HOST}:${controllerPort}`,
     'controller.listener.names': 'CONTROLLER',
     listeners: [...addresses, `CONTROLLER://${HOST}:${controllerPort}`].join(),
+    'listener.security.protocol.map': ['CONTROLLER:PLAINTEXT', ...protocols].join(),
     'advertised.listeners': addresses.join(),
     'log.dirs': join(dir, 'data'),
     'auto.create.topics.enable': false,
