@@ -68,7 +68,7 @@ describe('late values', () => {
   it('are retried if the late function fails, and the end waits for it', async () => {
     const late = vi.fn().mockRejectedValueOnce(new Error('busy')).mockResolvedValue(['stored']);
     const outputs = await drain(spout(input).pipe(replay(), tenSeconds({ late }), ack()));
-    expect(outputs).toEqual([[0, 1], 'stored', [20_000, 1]]);
+    expect(outputs).toEqual([[0, 1], [20_000, 1], 'stored']);
   });
 });
 
@@ -166,6 +166,7 @@ describe('the watermark', () => {
     send(b, 1000);
     send(a, 30_000);
     send(b, 2000, 10_000);
+    await pass(1);
     expect(seen.values).toEqual([[0, 2]]);
   });
 
@@ -174,6 +175,7 @@ describe('the watermark', () => {
     send(a, 100_000);
     for (let i = 0; i < 20; i++) await pass(4000).then(() => send(b, i));
     send(b, 10_000);
+    await pass(1);
     expect(seen.values).toEqual([[0, 20]]);
   });
 

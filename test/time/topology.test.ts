@@ -169,7 +169,10 @@ describe.each(Object.entries(kinds))('%s, with checkpoints', (name, bolt) => {
       { seed: 7, numRuns: 15 },
     ));
 
-  it.runIf(name !== 'count')('emits no window again after its input has ended', async () => {
+  // The rest is about time.
+  if (name === 'count') return;
+
+  it('emits no window again after its input has ended', async () => {
     const store = memoryStore();
     const first = await runOnce(bolt, [at(2), at(4)], { store });
     expect(first).not.toEqual([]);
@@ -179,7 +182,7 @@ describe.each(Object.entries(kinds))('%s, with checkpoints', (name, bolt) => {
     expect(rest).toEqual(await runOnce(bolt, [at(100)]));
   });
 
-  it.runIf(name !== 'count')('forgets the keys that time has passed', async () => {
+  it('forgets the keys that time has passed', async () => {
     const size = async (count: number) => {
       const store = memoryStore();
       const all = Array.from({ length: count }, (_, i) => at(i * 100, `key ${i}`));
