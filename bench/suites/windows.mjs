@@ -83,7 +83,9 @@ export default {
       unit: 'values',
       programs: {
         'rxstorm, arrival time': ours(tumblingWindow({ size: 100, ...summing })),
-        'rxstorm, event time': ours(tumblingWindow({ size: 10_000, timestamp: 'time', ...summing })),
+        'rxstorm, event time': ours(
+          tumblingWindow({ size: 10_000, timestamp: 'time', ...summing }),
+        ),
         'RxJS windowTime': theirs((key) => [
           windowTime(100),
           mergeMap((window) => window.pipe(reduce(summing.update, 0))),
