@@ -52,6 +52,11 @@ export class Progress implements Board, Sleeper {
       const id = spout.component ? spout.id : `spout ${this.spouts++}`;
       return new SpoutProgress(id, spout, flow, this);
     };
+    const strays = new WeakMap<object, Strays>();
+    flow.startTree = (origin, value, policy) => {
+      if (!strays.has(origin)) strays.set(origin, new Strays(this));
+      return strays.get(origin)!.open(value, policy);
+    };
     flow.listen(REPORTS, (reports: Report[]) => this.hear(reports));
     // Workers start in any order, and one that was not listening yet has missed the first reports.
     flow.listen(HELLO, () => this.publish());

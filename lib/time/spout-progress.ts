@@ -91,7 +91,7 @@ export class SpoutProgress implements SpoutWatcher {
       const state = current.get(name);
       // A partition that was taken away counts until it is idle, by when its new owner has it.
       lane.waiting = size === 0 && state !== false;
-      lane.ended = size === 0 && (state as unknown) === 'ended';
+      lane.ended = size === 0 && state === 'ended';
       if (state !== undefined || lane.opened > 0) continue;
       this.partitions.delete(name);
       this.list(`#${name}`, undefined);
