@@ -1,9 +1,10 @@
+import type { OperatorFunction } from 'rxjs';
 import { check, checkOptions, DELAY, FUNCTION, oneOf, type Rule } from '../lib/errors/check.ts';
 import { isPlainObject } from '../lib/errors/show.ts';
 import { Join, type JoinResult } from '../lib/time/join.ts';
 import { TIME_RULES, type TimeOptions } from '../lib/time/options.ts';
 import { timedOperator } from '../lib/time/timed-operator.ts';
-import type { Bolt } from '../lib/tuple/bolt.ts';
+import type { Tuple } from '../lib/tuple/tuple.ts';
 
 type JoinType = 'inner' | 'left';
 
@@ -18,7 +19,7 @@ export interface JoinOptions<
   Type extends JoinType,
   Out,
   Late = never,
-> extends TimeOptions<In, Late> {
+> extends TimeOptions<NoInfer<In>, Late> {
   /** Tells the values of the left stream from those of the right. */
   readonly isLeft: ((value: In) => value is Left) | ((value: In) => boolean);
   /** How many milliseconds a right value may be before or after a left one. */
@@ -51,12 +52,16 @@ const WITHIN: Rule = [
  * )
  */
 export function join<
-  In,
+  // `merge` gives a union of tuples, from which only the tuple's own type can be inferred.
+  Input extends Tuple<unknown> = Tuple<unknown>,
+  In = Input['value'],
   Left extends In = In,
   Type extends JoinType = 'inner',
   Out = JoinResult<Left, RightOf<In, Left, Type>>,
   Late = never,
->(options: JoinOptions<In, Left, Type, Out, Late>): Bolt<In, Out | NoInfer<Late>> {
+>(
+  options: JoinOptions<In, Left, Type, Out, Late>,
+): OperatorFunction<Input & NoInfer<Tuple<In>>, Tuple<Out | NoInfer<Late>>> {
   checkOptions('join', options, {
     isLeft: FUNCTION,
     within: WITHIN,

@@ -1,14 +1,13 @@
 import { Runner, type Handler } from '../bolt/runner.ts';
-import { LOST_KEY, type Key } from '../key/key.ts';
+import type { Key } from '../key/key.ts';
 import { KeyedState } from '../state/keyed-state.ts';
-import { lostKeyError } from '../state/stateful.ts';
 import type { Policy } from '../tuple/policy.ts';
 import type { Scope } from '../tuple/scope.ts';
 import type { Sink } from '../tuple/sink.ts';
-import { isTick } from '../tuple/tick.ts';
 import { NOBODY, Tree } from '../tuple/tree.ts';
 import { emitter } from './emitter.ts';
 import { FOLLOWER } from './follower.ts';
+import { takesKeyless } from './keyless.ts';
 import { SavedWatermark } from './saved-watermark.ts';
 import type { Entry, Windowing, WindowResult } from './windowing.ts';
 
@@ -67,10 +66,7 @@ export class CountBolt<In, S, Out> implements Handler<In, Out> {
   }
 
   attempt(value: In, tree: Tree, key: Key): undefined {
-    if (typeof key === 'symbol') {
-      if (key === LOST_KEY) throw lostKeyError();
-      if (isTick(value)) return;
-    }
+    if (typeof key === 'symbol' && !takesKeyless(value, key)) return;
     const { state } = this;
     const { windowing } = this.parts;
     this.policy = tree.policy;

@@ -2,16 +2,15 @@ import type { CallContext } from '../bolt/call-context.ts';
 import { ExecuteHandler, type Outputs } from '../bolt/execute.ts';
 import { Runner, type Handler } from '../bolt/runner.ts';
 import { StormError } from '../errors/storm-error.ts';
-import { LOST_KEY, type Key } from '../key/key.ts';
+import type { Key } from '../key/key.ts';
 import { KeyedState, type Cell } from '../state/keyed-state.ts';
-import { lostKeyError } from '../state/stateful.ts';
 import type { Policy } from '../tuple/policy.ts';
 import type { Scope } from '../tuple/scope.ts';
 import type { Sink } from '../tuple/sink.ts';
-import { isTick } from '../tuple/tick.ts';
 import type { Tree } from '../tuple/tree.ts';
 import { Agenda } from './agenda.ts';
 import { emitter } from './emitter.ts';
+import { takesKeyless } from './keyless.ts';
 import { ResultTrees } from './result-trees.ts';
 import { SavedWatermark } from './saved-watermark.ts';
 import { EventTime, ProcessingTime, type EventTimeParts, type Keeper, type Time } from './time.ts';
@@ -76,10 +75,7 @@ export class TimedBolt<In, E extends Entry, Result, Out> implements Handler<In, 
   }
 
   attempt(value: In, tree: Tree, key: Key): undefined {
-    if (typeof key === 'symbol') {
-      if (key === LOST_KEY) throw lostKeyError();
-      if (isTick(value)) return;
-    }
+    if (typeof key === 'symbol' && !takesKeyless(value, key)) return;
     const { windowing, state } = this;
     this.policy = tree.policy;
     const time = this.time.of(value);
