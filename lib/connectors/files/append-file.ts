@@ -10,6 +10,7 @@ export class AppendFile {
   private readonly fd: number;
   private readonly regular: boolean;
   private flushing: Promise<unknown> = Promise.resolve();
+  private queued: Promise<void> | undefined;
 
   constructor(path: string) {
     mkdirSync(dirname(path), { recursive: true });
@@ -28,12 +29,16 @@ export class AppendFile {
     for (let done = 0; done < bytes.length;) done += writeSync(this.fd, bytes, done);
   }
 
-  /** Resolves once what was written would survive a power cut. */
-  async flush(): Promise<void> {
-    if (!this.regular) return;
-    const flushed = promisify(fdatasync)(this.fd);
-    this.flushing = Promise.allSettled([this.flushing, flushed]).then(() => undefined);
-    await flushed;
+  /** Resolves once what was written would survive a power cut. Callers who wait share one sync. */
+  flush(): Promise<void> {
+    if (!this.regular) return Promise.resolve();
+    if (this.queued) return this.queued;
+    this.queued = this.flushing.then(() => {
+      this.queued = undefined;
+      return promisify(fdatasync)(this.fd);
+    });
+    this.flushing = this.queued.catch(() => undefined);
+    return this.queued;
   }
 
   async close(): Promise<void> {
