@@ -13,7 +13,9 @@ export function encodeValue(value: unknown): Buffer {
 
 export function decodeValue(bytes: Buffer): unknown {
   // What `deserialize` gives may be a view of its input.
-  return bytes[0] === V8_HEADER ? structuredClone(deserialize(bytes)) : JSON.parse(bytes.toString());
+  return bytes[0] === V8_HEADER
+    ? structuredClone(deserialize(bytes))
+    : JSON.parse(bytes.toString());
 }
 
 function isFlat(value: unknown, depth: number): boolean {

@@ -26,7 +26,6 @@ export class BoltTask extends RunningTask<BoltComponent> {
     const { id, inputs, bolt } = this.component;
     const { exit } = this;
     const scope = this.scope(inputs.map((edge) => keyReader(edge.grouping)).find(Boolean));
-    this.host.ticks = this.component.ticks;
     this.host.upstream = this.site.upstream;
     this.input = new TaskInput(scope, id);
     for (const edge of inputs) this.entries.set(edge.index, new Entry(this, edge));

@@ -87,16 +87,29 @@ function shareOf(
 }
 
 /** Gives each worker its share of `snapshot`. */
-export function restoreAll(cluster: Pick<Cluster, 'callers' | 'placement'>, description: Description, reports: readonly TaskReport[], snapshot: Snapshot): Observable<unknown> {
+export function restoreAll(
+  cluster: Pick<Cluster, 'callers' | 'placement'>,
+  description: Description,
+  reports: readonly TaskReport[],
+  snapshot: Snapshot,
+): Observable<unknown> {
   const traits = [...new Set(reports.flatMap((report) => report.traits))];
-  const shares = Array.from(cluster.callers(), ([peer, call]) => ({ call, share: shareOf(snapshot, description, cluster.placement, peer) }));
+  const shares = Array.from(cluster.callers(), ([peer, call]) => ({
+    call,
+    share: shareOf(snapshot, description, cluster.placement, peer),
+  }));
   const withTuples = shares.filter(({ share }) => share.tuples.length > 0).length;
   return forkJoin(shares.map(({ call, share }) => call('restore', share, traits, withTuples)));
 }
 
 /** The worker on the calling thread. */
 export function callerWorker(context: ClusterContext, finished: () => void): Worker {
-  const worker: Worker = new Worker({ ...context, peer: CALLER, finished, listener: (...args) => context.listener(worker)(...args) });
+  const worker: Worker = new Worker({
+    ...context,
+    peer: CALLER,
+    finished,
+    listener: (...args) => context.listener(worker)(...args),
+  });
   return worker;
 }
 

@@ -233,8 +233,12 @@ export class Coordinator implements Run {
     return cluster.launch().pipe(
       tap((reports) => checkDurability(this.graph, reports, checkpointer !== undefined)),
       concatMap((reports) => {
-        const loading = checkpointer ? defer(() => checkpointer.load(reports)) : of(mergeSnapshots([]));
-        return loading.pipe(concatMap((snapshot) => restoreAll(cluster, description, reports, snapshot)));
+        const loading = checkpointer
+          ? defer(() => checkpointer.load(reports))
+          : of(mergeSnapshots([]));
+        return loading.pipe(
+          concatMap((snapshot) => restoreAll(cluster, description, reports, snapshot)),
+        );
       }),
       concatMap(() => {
         this.phase = 'running';

@@ -72,7 +72,8 @@ export class Ending {
     const { graph, network, flow } = this.share;
     if (!this.running || flow.lifetime.closed) return;
     const peers = [this.peer, ...(network?.peers() ?? [])];
-    const everywhere = (id: string): boolean => peers.every((peer) => this.finishedOn.get(id)?.has(peer));
+    const everywhere = (id: string): boolean =>
+      peers.every((peer) => this.finishedOn.get(id)?.has(peer));
     for (const component of graph.components) {
       if (this.open.has(component.id)) continue;
       if (component.kind === 'bolt' && !component.inputs.every(({ from }) => everywhere(from)))

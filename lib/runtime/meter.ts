@@ -29,6 +29,7 @@ export interface IncidentReport {
 }
 
 const LATENCIES_KEPT = 256;
+const FEW = 64;
 const MAX_STRIDE = 1021;
 /** A task is timed about once in this many milliseconds of its work. */
 const SAMPLE_EVERY = 0.5;
@@ -54,7 +55,7 @@ export class Meter implements Counts {
   countdown = 1;
   /** While a tuple is timed: the milliseconds spent downstream of the task. Else -1. */
   downstream = -1;
-  readonly latencies: number[] = [];
+  private latencies: number[] = [];
   private stride = 1;
   private next = 0;
   private asynchronous = false;
@@ -80,6 +81,19 @@ export class Meter implements Counts {
   latency(duration: number): void {
     this.latencies[this.next] = duration;
     this.next = (this.next + 1) % LATENCIES_KEPT;
+  }
+
+  /** Whether too few latencies have been taken since the last sample to skip any tuple. */
+  get hungry(): boolean {
+    return this.latencies.length < FEW;
+  }
+
+  takeLatencies(): number[] {
+    const taken = this.latencies;
+    this.latencies = [];
+    this.next = 0;
+    this.countdown = this.stride = 1;
+    return taken;
   }
 
   incident(incident: Incident): void {

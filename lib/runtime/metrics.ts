@@ -63,7 +63,12 @@ export interface Metrics {
   readonly plan: Plan;
   readonly components: readonly ComponentMetrics[];
   readonly tasks: readonly TaskMetrics[];
-  readonly edges: readonly (EdgeDescription & { readonly transferred: number })[];
+  readonly edges: readonly (EdgeDescription & {
+    /** Tuples that have reached the bolt. */
+    readonly transferred: number;
+    /** Tuples that wait before the grouping for a task with room. */
+    readonly waiting: number;
+  })[];
   /** The latest failed attempts and dead letters, oldest first. */
   readonly incidents: readonly IncidentReport[];
   /** Workers that have been replaced. */
@@ -87,6 +92,8 @@ export interface WorkerSample {
   readonly tasks: readonly TaskSample[];
   /** Tuples received on each edge since the last sample. */
   readonly transferred: readonly number[];
+  readonly waiting: readonly number[];
+  readonly peer: number;
   readonly incidents: readonly IncidentReport[];
 }
 
@@ -104,6 +111,8 @@ export class Ledger {
   private readonly description: Description;
   private readonly totals = new Map<number, Total>();
   private readonly transferred: number[];
+  /** By peer, then by edge. */
+  private readonly waiting = new Map<number, readonly number[]>();
   private incidents: IncidentReport[] = [];
   private since = performance.now();
 
@@ -112,7 +121,8 @@ export class Ledger {
     this.transferred = description.edges.map(() => 0);
   }
 
-  add({ tasks, transferred, incidents }: WorkerSample): void {
+  add({ peer, tasks, transferred, waiting, incidents }: WorkerSample): void {
+    this.waiting.set(peer, waiting);
     for (const sample of tasks) {
       const before = this.totals.get(sample.taskId) ?? EMPTY;
       this.totals.set(sample.taskId, {
@@ -121,6 +131,7 @@ export class Ledger {
         counters: sum([before.counters, sample.counters]),
         busy: before.busy + sample.busy,
         capacity: before.capacity,
+        latencies: sample.latencies.length > 0 ? sample.latencies : before.latencies,
       });
     }
     transferred.forEach((count, edge) => (this.transferred[edge]! += count));
@@ -148,6 +159,7 @@ export class Ledger {
     const edges = this.description.edges.map((edge, index) => ({
       ...edge,
       transferred: this.transferred[index]!,
+      waiting: [...this.waiting.values()].reduce((total, each) => total + (each[index] ?? 0), 0),
     }));
     return { components, tasks, edges, incidents: this.incidents };
   }

@@ -71,7 +71,8 @@ export abstract class RunningTask<C extends Component = Component> {
     this.lifetime = within(site.flow.lifetime);
     const taskId = component.firstTask + taskIndex;
     const logger = labelled(site.logger, `[${component.id}:${taskId}]`);
-    const { logger: _, ...config } = component.config;
+    const { logger: _, ...given } = component.config;
+    const config = component.kind === 'bolt' ? { ...given, ticks: component.ticks } : given;
     this.context = {
       component: component.id,
       taskId,
@@ -175,7 +176,7 @@ export abstract class RunningTask<C extends Component = Component> {
       keys,
       pending: host.pending,
       lag: undefined,
-      latencies: [...meter.latencies],
+      latencies: meter.takeLatencies(),
     };
   }
 

@@ -49,7 +49,7 @@ export function takeCut(worker: Worker): Cut {
       save(component.id, holder, { taskIndex: context.taskIndex, holder: index }),
     );
   }
-  for (const task of worker.spouts) if (task.spout.rejecting > 0) blockedBy = task.component.id;
+  for (const task of worker.spouts) if (task.rejecting) blockedBy = task.component.id;
   for (const { edge, scope } of worker.routes)
     save(edge.to, scope.task.host.holders![0]!, { edge: edge.index });
   const state = saveState(tasks, (memory) => memory.takeChanges());
@@ -84,9 +84,7 @@ export function restoreState(worker: Worker, { state, positions }: Snapshot): vo
 }
 
 /** Pushes the tuples that were furthest along first, so that each key keeps its order. */
-export function pushTuples(
-  worker: Worker,
-  tuples: readonly SavedTuple[], owner: TreeOwner): void {
+export function pushTuples(worker: Worker, tuples: readonly SavedTuple[], owner: TreeOwner): void {
   const { components } = worker.graph;
   const depth = new Map(components.map(({ id }, index) => [id, index]));
   // A task's stages register from its output back to its input.
@@ -102,7 +100,8 @@ export function pushTuples(
       at.taskIndex === undefined
         ? undefined
         : (taskAt(worker, { component, taskIndex: at.taskIndex }) as BoltTask);
-    const tree = new Tree(owner,
+    const tree = new Tree(
+      owner,
       fromPortable(tuple.root),
       worker.policyOf(findComponent(components, component)),
     );

@@ -11,7 +11,7 @@ import type { Tree } from '../tuple/tree.ts';
 import type { TaskSample } from './metrics.ts';
 import { RunningTask, type Emitter, type Site, type TaskReport } from './running-task.ts';
 
-/** One tree in this many is timed from emit to ack, once a spout has read as many. */
+/** One tree in this many is timed from emit to ack, once there are enough samples. */
 const TIMED_ONE_IN = 64;
 
 export function sharedSourceError(component: string, source: unknown): StormError {
@@ -35,6 +35,8 @@ export class SpoutTask
   exclusive = false;
   private readonly given: SpoutComponent['source'];
   private started = false;
+  /** Its own records that have been dead-lettered in full. */
+  private rejected = 0;
 
   constructor(
     site: Site,
@@ -55,6 +57,11 @@ export class SpoutTask
       scope.policy.from === 'root' ? replaySink(scope, scope.policy, this.exit) : this.exit;
     this.spout = new Spout(scope, this.component.config, out, this);
     this.lifetime.add(this.spout.lifetime);
+  }
+
+  /** An unreadable record is on its way to `deadLetter`, and the position is already past it. */
+  get rejecting(): boolean {
+    return this.meter.deadLettered > this.rejected;
   }
 
   start(): void {
@@ -85,8 +92,7 @@ export class SpoutTask
   }
 
   opened(tree: Tree): void {
-    const count = this.meter.received++;
-    if (count < TIMED_ONE_IN || count % TIMED_ONE_IN === 0)
+    if (this.meter.received++ % TIMED_ONE_IN === 0 || this.meter.hungry)
       this.site.pulse((tree.startedAt = performance.now()));
   }
 
@@ -94,13 +100,16 @@ export class SpoutTask
     const { meter } = this;
     if (!tree.failure) meter.acked++;
     else if (tree.failure.bolt !== this.component.id) meter.failed++;
+    else this.rejected++;
     if (tree.startedAt > 0) meter.latency(performance.now() - tree.startedAt);
     this.exit.debug?.debug(`${tree.failure ? 'fail' : 'ack'} ${show(tree.value)}`);
   }
 
   override report(): TaskReport {
     const { source, component } = this;
-    const reopens = isSource(source) ? source.acknowledges === true : component.config.volatile === true && !Array.isArray(source);
+    const reopens = isSource(source)
+      ? source.acknowledges === true
+      : component.config.volatile === true && !Array.isArray(source);
     return { ...super.report(), acknowledges: acknowledges(source, component.config), reopens };
   }
 

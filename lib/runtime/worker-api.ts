@@ -29,7 +29,7 @@ export class WorkerApi {
   private acks: (() => void)[] = [];
   private own: Cut | undefined;
 
-  constructor(worker: Worker) {
+  constructor(worker: Worker, _unused?: unknown) {
     this.worker = worker;
   }
 
@@ -103,7 +103,7 @@ export class WorkerApi {
     );
   }
 
-    protected takeOwnCut(): void {
+  protected takeOwnCut(): void {
     // The tasks go on, and may change their state in place, before this is stored.
     this.own = structuredClone(takeCut(this.worker));
     this.acks.push(...this.worker.spouts.map(({ spout }) => spout.takeAcks()));

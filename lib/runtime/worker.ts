@@ -193,7 +193,14 @@ export class Worker implements Site {
     const incidents = [this.strays, ...tasks.map((task) => task.meter)].flatMap((meter) =>
       meter.takeIncidents(),
     );
-    return { tasks: tasks.map((task) => task.sample()), transferred, incidents };
+    const waiting = this.routes.map(({ scope }) => scope.task.host.pending);
+    return {
+      peer: this.setup.peer,
+      tasks: tasks.map((task) => task.sample()),
+      transferred,
+      waiting,
+      incidents,
+    };
   }
 
   private createTask(component: Component, taskId: number): RunningTask {

@@ -1,6 +1,24 @@
-import { catchError, concatMap, throwIfEmpty, defaultIfEmpty, EMPTY, firstValueFrom, forkJoin, of, tap, timeout, timer, type Observable } from 'rxjs';
+import {
+  catchError,
+  concatMap,
+  throwIfEmpty,
+  defaultIfEmpty,
+  EMPTY,
+  firstValueFrom,
+  forkJoin,
+  of,
+  tap,
+  timeout,
+  timer,
+  type Observable,
+} from 'rxjs';
 import { StormError } from '../errors/storm-error.ts';
-import { callerWorker, directCaller, type Caller, type ClusterContext } from '../runtime/cluster.ts';
+import {
+  callerWorker,
+  directCaller,
+  type Caller,
+  type ClusterContext,
+} from '../runtime/cluster.ts';
 import { CALLER } from '../runtime/network.ts';
 import { toPortableOrText } from '../runtime/portable.ts';
 import type { Worker } from '../runtime/worker.ts';
@@ -51,7 +69,10 @@ export class Crew {
   }
 
   callers(): Map<number, Caller<ThreadApi>> {
-    const theirs = Array.from(this.members, ([peer, { rpc }]) => [peer, rpc.call as Caller<ThreadApi>] as const);
+    const theirs = Array.from(
+      this.members,
+      ([peer, { rpc }]) => [peer, rpc.call as Caller<ThreadApi>] as const,
+    );
     return new Map([[CALLER, directCaller(this.own)], ...theirs]);
   }
 
@@ -64,7 +85,16 @@ export class Crew {
   /** Starts threads, and resolves once each has built the topology. They are not linked yet. */
   async hire(peers: readonly number[]): Promise<Member[]> {
     if (this.disbanded) throw new Gone();
-    const members = peers.map((peer) => new Member(peer, this.platform, this.context, (member, cause) => this.lose(member, cause), () => this.events.deadLettered()));
+    const members = peers.map(
+      (peer) =>
+        new Member(
+          peer,
+          this.platform,
+          this.context,
+          (member, cause) => this.lose(member, cause),
+          () => this.events.deadLettered(),
+        ),
+    );
     for (const member of members) this.hired.add(member);
     try {
       await Promise.all(members.map((member) => member.ready));
@@ -85,7 +115,8 @@ export class Crew {
       connect(others);
     };
     join(CALLER, (port) => this.own.connect(member.peer, port, portable));
-    for (const other of this.members.values()) join(other.peer, (port) => other.rpc.tell('connect', [member.peer, port, portable], [port]));
+    for (const other of this.members.values())
+      join(other.peer, (port) => other.rpc.tell('connect', [member.peer, port, portable], [port]));
     for (const peer of absent) member.rpc.tell('connect', [peer, undefined]);
     member.rpc.tell('listen', [this.context.interest()]);
     member.watch();
@@ -103,7 +134,9 @@ export class Crew {
     for (let pause = POLL; ; pause = Math.min(SLOWEST_POLL, pause * 1.3)) {
       const all = await this.all((call) => call('transit'));
       const sent = all.reduce((sum, each) => sum + each.sent, 0);
-      const calm = !all.some((each) => each.busy) && sent === all.reduce((sum, each) => sum + each.received, 0);
+      const calm =
+        !all.some((each) => each.busy) &&
+        sent === all.reduce((sum, each) => sum + each.received, 0);
       if (calm && sent === before) return;
       before = calm ? sent : -1;
       if (!calm) await firstValueFrom(timer(pause));
@@ -117,7 +150,9 @@ export class Crew {
         const { rpc, peer } = member;
         if (this.members.get(peer) === member) {
           this.members.delete(peer);
-          const responsive = rpc.call('rooted').pipe(timeout({ first: ANSWER_WITHIN, with: () => EMPTY }));
+          const responsive = rpc
+            .call('rooted')
+            .pipe(timeout({ first: ANSWER_WITHIN, with: () => EMPTY }));
           await this.dispose(responsive.pipe(concatMap(() => rpc.call('dispose'))));
         }
         await member.end();
@@ -134,7 +169,13 @@ export class Crew {
 
   private dispose(disposal: ReturnType<ThreadApi['dispose']>): Promise<unknown> {
     const failed = (error: unknown): Observable<unknown> => of(this.context.failed(error));
-    return firstValueFrom(disposal.pipe(tap((sample) => this.context.sampled(sample)), catchError(failed), defaultIfEmpty(undefined)));
+    return firstValueFrom(
+      disposal.pipe(
+        tap((sample) => this.context.sampled(sample)),
+        catchError(failed),
+        defaultIfEmpty(undefined),
+      ),
+    );
   }
 
   private lose(member: Member, cause: unknown): void {

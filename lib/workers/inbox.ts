@@ -50,7 +50,8 @@ export class Arrival implements TreeOwner {
     inbox.open++;
     const watched = inbox.owner.watches(batch);
     for (const end = this.index + Math.abs(length); this.index < end; this.index++) {
-      if (!watched || !inbox.owner.intercept(this, this.index, tree)) this.deliver(this.index, tree);
+      if (!watched || !inbox.owner.intercept(this, this.index, tree))
+        this.deliver(this.index, tree);
     }
     tree.release();
     return true;
@@ -96,10 +97,15 @@ export class Inbox {
     const last = acks.length - 3;
     this.open--;
     if (failure || stamps) {
-      const portable = failure && { ...failure, error: toPortableOrText(failure.error), input: toPortableOrText(failure.input) };
+      const portable = failure && {
+        ...failure,
+        error: toPortableOrText(failure.error),
+        input: toPortableOrText(failure.input),
+      };
       this.notes.push({ batch, run, failure: portable, stamps });
     }
-    if (last >= 0 && acks[last] === batch && acks[last + 1]! + acks[last + 2]! === run) acks[last + 2]!++;
+    if (last >= 0 && acks[last] === batch && acks[last + 1]! + acks[last + 2]! === run)
+      acks[last + 2]!++;
     else if (acks.push(batch, run, 1) === 3) this.owner.wantFlush();
   }
 

@@ -27,8 +27,15 @@ export type WorkerOptions = WorkerRunOptions & ThreadOptions;
  * @example
  * const run = await runOnWorkers(new URL('./topology.ts', import.meta.url), { workers: 4 });
  */
-export async function runOnWorkers(module: string | URL, options: WorkerOptions = {}): Promise<Run> {
-  checkWorkerOptions<ThreadOptions>(options, { params: ANYTHING, argv: ['a list of strings', Array.isArray], resourceLimits: OBJECT });
+export async function runOnWorkers(
+  module: string | URL,
+  options: WorkerOptions = {},
+): Promise<Run> {
+  checkWorkerOptions<ThreadOptions>(options, {
+    params: ANYTHING,
+    argv: ['a list of strings', Array.isArray],
+    resourceLimits: OBJECT,
+  });
   const { params, argv = process.argv.slice(2), resourceLimits = {}, ...rest } = options;
   const topology = await loadTopology(module, params);
   const root = dirname(createRequire(import.meta.url).resolve('rxstorm/package.json'));
@@ -38,8 +45,15 @@ export async function runOnWorkers(module: string | URL, options: WorkerOptions 
     spawn(onDeath) {
       const [port, theirs] = messageChannel();
       const workerData = { module: String(module), params, port: theirs };
-      const worker = new Worker(join(root, 'dist/lib/workers/thread.js'), { workerData, transferList: [theirs as never], argv: [...argv], resourceLimits });
-      worker.on('error', onDeath).on('exit', (code) => onDeath(new Error(`it exited with code ${code}`)));
+      const worker = new Worker(join(root, 'dist/lib/workers/thread.js'), {
+        workerData,
+        transferList: [theirs as never],
+        argv: [...argv],
+        resourceLimits,
+      });
+      worker
+        .on('error', onDeath)
+        .on('exit', (code) => onDeath(new Error(`it exited with code ${code}`)));
       return { port, terminate: () => worker.terminate() };
     },
   };

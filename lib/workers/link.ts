@@ -52,7 +52,12 @@ export class Link implements OutboxOwner {
 
   /** Whether a message waits to be sent or handled. */
   get inTransit(): boolean {
-    return this.outbox.unsent + this.outbox.waiting + this.lastWords.length > 0 || this.inbox.hasAcks || this.cursor < this.queue.length || this.arrival !== undefined;
+    return (
+      this.outbox.unsent + this.outbox.waiting + this.lastWords.length > 0 ||
+      this.inbox.hasAcks ||
+      this.cursor < this.queue.length ||
+      this.arrival !== undefined
+    );
   }
 
   get idle(): boolean {
@@ -113,7 +118,9 @@ export class Link implements OutboxOwner {
     const { outbox, inbox, stalled } = this;
     if (outbox.unsent === 0 && !inbox.hasAcks && stalled === this.toldStalled) return;
     this.toldStalled = stalled;
-    outbox.flush((batch) => inbox.take((acks) => this.post({ type: 'packet', batch, ...acks, stalled })));
+    outbox.flush((batch) =>
+      inbox.take((acks) => this.post({ type: 'packet', batch, ...acks, stalled })),
+    );
   }
 
   /** Handles the next run or message. Returns false if there was none. */
@@ -150,9 +157,9 @@ export class Link implements OutboxOwner {
       case 'trying':
         return this.outbox.trying(message.batch, message.index, message.running);
       case 'askRoots':
-        return void Promise.resolve(rootValues(this.outbox.treeOf(message.batch, message.run)!)).then(
-          this.answering(message.id),
-        );
+        return void Promise.resolve(
+          rootValues(this.outbox.treeOf(message.batch, message.run)!),
+        ).then(this.answering(message.id));
       case 'roots':
         this.asked.get(message.id)?.(message.values.map(fromPortable));
         return void this.asked.delete(message.id);
@@ -164,7 +171,8 @@ export class Link implements OutboxOwner {
   private answering(id: number): (values: unknown[]) => void {
     const { port } = this;
     return (values) => {
-      if (port === this.port) this.post({ type: 'roots', id, values: values.map(toPortableOrText) });
+      if (port === this.port)
+        this.post({ type: 'roots', id, values: values.map(toPortableOrText) });
     };
   }
 
@@ -201,5 +209,8 @@ export class Link implements OutboxOwner {
 }
 
 function counts(message: LinkMessage): boolean {
-  return message.type === 'finished' || (message.type === 'packet' && (message.batch !== undefined || message.acks.length > 0));
+  return (
+    message.type === 'finished' ||
+    (message.type === 'packet' && (message.batch !== undefined || message.acks.length > 0))
+  );
 }

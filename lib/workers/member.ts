@@ -28,7 +28,13 @@ export class Member {
   private refuse!: (error: unknown) => void;
 
   /** `onDeath` is called at most once, only after `ready`, and not after `end`. */
-  constructor(peer: number, platform: Platform, context: ClusterContext, onDeath: Member['onDeath'], onDeadLetter: () => void) {
+  constructor(
+    peer: number,
+    platform: Platform,
+    context: ClusterContext,
+    onDeath: Member['onDeath'],
+    onDeadLetter: () => void,
+  ) {
     const { graph, description, logger, debug, checkpointed } = context;
     const timeout = Math.max(...graph.components.map(({ config }) => config.timeout ?? 30_000));
     this.peer = peer;
@@ -41,14 +47,29 @@ export class Member {
     this.thread = platform.spawn((cause) => {
       if (started) return this.die(cause);
       const message = `worker ${peer} could not load the topology: ${messageOf(cause)}`;
-      this.refuse(isStormError(cause) ? cause : new StormError('WORKER_FAILED', message, { component: graph.name, cause }));
+      this.refuse(
+        isStormError(cause)
+          ? cause
+          : new StormError('WORKER_FAILED', message, { component: graph.name, cause }),
+      );
     });
     const api: CallerApi = {
       ready: (theirs) => {
         const difference = differenceOf(description, theirs);
-        if (difference) return this.refuse(new StormError('GRAPH_MISMATCH', `worker ${peer} built another graph than the calling thread: ${difference}. The module must build the same one on every import; pass what varies as params or argv.`, { component: graph.name }));
-        const deadLetters = graph.components.filter((each) => context.deadLetter(each)).map(({ id }) => id);
-        this.rpc.tell('setUp', [{ peer, debug, checkpointed, deadLetters, heartbeat: Math.min(this.heartbeat, 2 ** 30) }]);
+        if (difference)
+          return this.refuse(
+            new StormError(
+              'GRAPH_MISMATCH',
+              `worker ${peer} built another graph than the calling thread: ${difference}. The module must build the same one on every import; pass what varies as params or argv.`,
+              { component: graph.name },
+            ),
+          );
+        const deadLetters = graph.components
+          .filter((each) => context.deadLetter(each))
+          .map(({ id }) => id);
+        this.rpc.tell('setUp', [
+          { peer, debug, checkpointed, deadLetters, heartbeat: Math.min(this.heartbeat, 2 ** 30) },
+        ]);
         started = true;
         accept();
       },
@@ -59,7 +80,13 @@ export class Member {
         defer(async () => {
           const values = letter.values.map(fromPortable);
           onDeadLetter();
-          await context.deadLetter(findComponent(graph.components, component))!({ ...letter, value: values[0], values, input: fromPortable(letter.input), error: fromPortable(letter.error) });
+          await context.deadLetter(findComponent(graph.components, component))!({
+            ...letter,
+            value: values[0],
+            values,
+            input: fromPortable(letter.input),
+            error: fromPortable(letter.error),
+          });
         }),
     };
     this.rpc = new Rpc(this.thread.port, api);
@@ -70,7 +97,11 @@ export class Member {
     if (this.ended || !this.watching.closed || this.heartbeat >= 2 ** 30) return;
     this.watching = interval(this.heartbeat).subscribe(() => {
       if (++this.missedBeats <= BEATS_PER_SILENCE + 1) return;
-      this.die(new Error(`it was blocked for over ${this.heartbeat * BEATS_PER_SILENCE} ms, which is past the timeout`));
+      this.die(
+        new Error(
+          `it was blocked for over ${this.heartbeat * BEATS_PER_SILENCE} ms, which is past the timeout`,
+        ),
+      );
     });
   }
 
@@ -90,8 +121,11 @@ export class Member {
 }
 
 function differenceOf(ours: Description, theirs: Description): string | undefined {
-  const parts = ({ name, components, edges }: Description): string[] => [name, ...components, ...edges].map((part) => JSON.stringify(part));
+  const parts = ({ name, components, edges }: Description): string[] =>
+    [name, ...components, ...edges].map((part) => JSON.stringify(part));
   const [here, there] = [parts(ours), parts(theirs)];
   const index = [...here, undefined].findIndex((part, at) => part !== there[at]);
-  return index < 0 ? undefined : `${there[index] ?? 'nothing'} in place of ${here[index] ?? 'nothing'}`;
+  return index < 0
+    ? undefined
+    : `${there[index] ?? 'nothing'} in place of ${here[index] ?? 'nothing'}`;
 }

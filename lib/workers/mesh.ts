@@ -62,7 +62,8 @@ export class Mesh implements Network, LinkOwner {
     this.soon = soon;
     this.pacer = new Pacer(flow.lifetime, () => this.wake(), false);
     this.probation = new Probation(flow);
-    flow.forward = (topic, message) => this.links.forEach((link) => link.send({ type: 'news', topic, message }));
+    flow.forward = (topic, message) =>
+      this.links.forEach((link) => link.send({ type: 'news', topic, message }));
     flow.lifetime.add(() => this.links.forEach((link) => link.close()));
   }
 
@@ -76,7 +77,8 @@ export class Mesh implements Network, LinkOwner {
     this.flow.turn(() => {
       link.replace(port, death);
       this.worker.ending.forget(peer);
-      for (const component of this.worker.ending.finishedHere()) link.sendLast({ type: 'finished', component, epoch: this.epoch });
+      for (const component of this.worker.ending.finishedHere())
+        link.sendLast({ type: 'finished', component, epoch: this.epoch });
     });
   }
 
@@ -105,8 +107,16 @@ export class Mesh implements Network, LinkOwner {
     const { tasks } = findComponent(components, edge.to);
     const { maxPending = 1000 } = findComponent(components, edge.from).config;
     // Tuples on their way are no sign of a slow task until it has more than its share of them.
-    const allowance = edge.grouping.anyTask ? Math.max(8, Math.min(maxPending, 1e6) / tasks) : Infinity;
-    return new RemoteTarget(this.links.get(peer)!.outbox, taskAddress(edge.index, taskIndex), scope, edge.from, allowance);
+    const allowance = edge.grouping.anyTask
+      ? Math.max(8, Math.min(maxPending, 1e6) / tasks)
+      : Infinity;
+    return new RemoteTarget(
+      this.links.get(peer)!.outbox,
+      taskAddress(edge.index, taskIndex),
+      scope,
+      edge.from,
+      allowance,
+    );
   }
 
   output(component: string, stream: string, scope: () => Scope): Sink<unknown> {
@@ -116,13 +126,17 @@ export class Mesh implements Network, LinkOwner {
       const link = this.links.get(CALLER)!;
       const address = -1 - this.streamSinks.size;
       link.send({ type: 'stream', address, component, stream });
-      this.streamSinks.set(id, (sink = new RemoteTarget(link.outbox, address, scope(), component, Infinity)));
+      this.streamSinks.set(
+        id,
+        (sink = new RemoteTarget(link.outbox, address, scope(), component, Infinity)),
+      );
     }
     return sink;
   }
 
   finished(component: string): void {
-    for (const link of this.links.values()) link.sendLast({ type: 'finished', component, epoch: this.epoch });
+    for (const link of this.links.values())
+      link.sendLast({ type: 'finished', component, epoch: this.epoch });
   }
 
   open(): void {
@@ -145,7 +159,10 @@ export class Mesh implements Network, LinkOwner {
     return {
       sent: links.reduce((sum, link) => sum + link.sent, 0),
       received: links.reduce((sum, link) => sum + link.received, 0),
-      busy: this.probation.active || links.some((link) => link.inTransit) || this.worker.routes.some(({ scope }) => scope.task.host.pending > 0),
+      busy:
+        this.probation.active ||
+        links.some((link) => link.inTransit) ||
+        this.worker.routes.some(({ scope }) => scope.task.host.pending > 0),
     };
   }
 
@@ -166,7 +183,7 @@ export class Mesh implements Network, LinkOwner {
   pump(): void {
     const { pacer, flow } = this;
     const links = [...this.links.values()];
-    for (let more = true; more && !flow.lifetime.closed && !pacer.mustRest(); ) {
+    for (let more = true; more && !flow.lifetime.closed && !pacer.mustRest();) {
       more = false;
       try {
         for (const link of links) if (link.step()) more = true;
@@ -188,11 +205,15 @@ export class Mesh implements Network, LinkOwner {
   }
 
   taskDestination(address: Address): Destination {
-    return ((this.destinations[edgeOf(address)] ??= [])[taskOf(address)] ??= this.findTask(address));
+    return ((this.destinations[edgeOf(address)] ??= [])[taskOf(address)] ??=
+      this.findTask(address));
   }
 
   streamDestination(component: string, stream: string): Destination {
-    return { sink: this.worker.outputs.get(component)!.heardBy(stream) ?? NOWHERE, keyOf: undefined };
+    return {
+      sink: this.worker.outputs.get(component)!.heardBy(stream) ?? NOWHERE,
+      keyOf: undefined,
+    };
   }
 
   watches(link: Link, batch: Batch): boolean {
@@ -207,10 +228,21 @@ export class Mesh implements Network, LinkOwner {
     const { index: edge, to } = edges[edgeOf(address)]!;
     if (this.recording?.open.has(link)) {
       const value = structuredClone(arrival.values[index]);
-      this.recording.tuples.push({ component: to, at: { taskIndex: taskOf(address), edge }, value, key: this.keyFor(address, value), root: undefined });
+      this.recording.tuples.push({
+        component: to,
+        at: { taskIndex: taskOf(address), edge },
+        value,
+        key: this.keyFor(address, value),
+        root: undefined,
+      });
       return false;
     }
-    this.probation.detain(arrival, index, tree, components.findIndex(({ id }) => id === to));
+    this.probation.detain(
+      arrival,
+      index,
+      tree,
+      components.findIndex(({ id }) => id === to),
+    );
     return true;
   }
 
@@ -218,7 +250,8 @@ export class Mesh implements Network, LinkOwner {
     if (signal.type === 'news') return this.flow.hear(signal.topic, signal.message);
     if (signal.type === 'marker') return this.markerFrom(link, signal.id);
     const { ending } = this.worker;
-    if (signal.epoch === this.epoch) this.probation.after(() => ending.finished(signal.component, link.peer));
+    if (signal.epoch === this.epoch)
+      this.probation.after(() => ending.finished(signal.component, link.peer));
   }
 
   private flush(): void {
@@ -244,7 +277,10 @@ export class Mesh implements Network, LinkOwner {
     const task = tasks.get(taskIds[edge.to]![taskOf(address)]!) as BoltTask;
     const entry = task.entries.get(edge.index)!;
     // A task whose input has ended has had every tuple. One that comes now is a replacement's repeat.
-    const sink: Sink<unknown> = { push: (value, tree, key) => void (task.inputEnded || entry.push(value, tree, key)), end: () => {} };
+    const sink: Sink<unknown> = {
+      push: (value, tree, key) => void (task.inputEnded || entry.push(value, tree, key)),
+      end: () => {},
+    };
     return { sink, keyOf: keyReader(edge.grouping) };
   }
 
@@ -261,7 +297,13 @@ export class Mesh implements Network, LinkOwner {
     this.onCut();
     const blocked = links.some((link) => link.outbox.waiting > 0);
     for (const link of links) link.send({ type: 'marker', id });
-    return (this.recording = { id, open: new Set(links), tuples: [], blocked, result: new AsyncSubject() });
+    return (this.recording = {
+      id,
+      open: new Set(links),
+      tuples: [],
+      blocked,
+      result: new AsyncSubject(),
+    });
   }
 
   private markerFrom(link: Link, id: number): void {

@@ -5,7 +5,8 @@ export type Address = number;
 
 const TASK_BITS = 17;
 
-export const taskAddress = (edge: number, taskIndex: number): Address => (edge << TASK_BITS) | taskIndex;
+export const taskAddress = (edge: number, taskIndex: number): Address =>
+  (edge << TASK_BITS) | taskIndex;
 export const edgeOf = (address: Address): number => address >> TASK_BITS;
 export const taskOf = (address: Address): number => address & ((1 << TASK_BITS) - 1);
 
@@ -24,7 +25,9 @@ export interface Batch {
 }
 
 /** Cloning one long string costs a small part of cloning many short ones. */
-export type PackedValues = readonly unknown[] | { readonly text: string; readonly lengths: Int32Array };
+export type PackedValues =
+  | readonly unknown[]
+  | { readonly text: string; readonly lengths: Int32Array };
 
 export function pack(values: readonly unknown[]): PackedValues {
   const lengths = new Int32Array(values.length);
@@ -40,7 +43,8 @@ export function unpack(packed: PackedValues): readonly unknown[] {
   if (!('text' in packed)) return packed;
   const { text, lengths } = packed;
   const values: string[] = [];
-  for (let i = 0, start = 0; i < lengths.length; i++) values.push(text.slice(start, (start += lengths[i]!)));
+  for (let i = 0, start = 0; i < lengths.length; i++)
+    values.push(text.slice(start, (start += lengths[i]!)));
   return values;
 }
 
@@ -66,11 +70,21 @@ export interface Packet {
 /** What workers send one another. A link keeps their order. */
 export type LinkMessage =
   | Packet
-  | { readonly type: 'stream'; readonly address: Address; readonly component: string; readonly stream: string }
+  | {
+      readonly type: 'stream';
+      readonly address: Address;
+      readonly component: string;
+      readonly stream: string;
+    }
   | { readonly type: 'finished'; readonly component: string; readonly epoch: number }
   | { readonly type: 'marker'; readonly id: number }
   | { readonly type: 'news'; readonly topic: string; readonly message: unknown }
   /** The receiver has begun, or ceased, to run this tuple with no other beside it. */
-  | { readonly type: 'trying'; readonly batch: number; readonly index: number; readonly running: boolean }
+  | {
+      readonly type: 'trying';
+      readonly batch: number;
+      readonly index: number;
+      readonly running: boolean;
+    }
   | { readonly type: 'askRoots'; readonly id: number; readonly batch: number; readonly run: number }
   | { readonly type: 'roots'; readonly id: number; readonly values: readonly unknown[] };

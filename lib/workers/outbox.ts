@@ -95,7 +95,8 @@ export class Outbox implements Sender {
     this.lastTree = undefined;
     const { trees, targets } = batch;
     const runs = new Int32Array(trees.length);
-    for (let run = 0; run < runs.length; run++) runs[run] = (batch.end(run) - batch.starts[run]!) * (trees[run]!.canRestart() ? -1 : 1);
+    for (let run = 0; run < runs.length; run++)
+      runs[run] = (batch.end(run) - batch.starts[run]!) * (trees[run]!.canRestart() ? -1 : 1);
     const addresses = new Int32Array(targets.length);
     for (let i = 0; i < targets.length; i++) addresses[i] = targets[i]!.address;
     const id = this.nextId++;
@@ -121,7 +122,12 @@ export class Outbox implements Sender {
   acked({ acks, notes }: Packet): void {
     for (const { batch, run, failure, stamps } of notes) {
       const tree = this.treeOf(batch, run)!;
-      if (failure) tree.fail({ ...failure, error: fromPortable(failure.error), input: fromPortable(failure.input) });
+      if (failure)
+        tree.fail({
+          ...failure,
+          error: fromPortable(failure.error),
+          input: fromPortable(failure.input),
+        });
       stamps?.forEach((time, clock) => tree.stamp(clock, time));
     }
     for (let i = 0; i < acks.length; i += 3) {
@@ -176,7 +182,13 @@ export class Outbox implements Sender {
   }
 
   /** The retry of a tuple that was alone on a worker when it died travels, and runs, alone again. */
-  private addBlamed(target: RemoteTarget, value: unknown, tree: Tree, key: Key, failures: number): void {
+  private addBlamed(
+    target: RemoteTarget,
+    value: unknown,
+    tree: Tree,
+    key: Key,
+    failures: number,
+  ): void {
     const { suspect } = this;
     this.owner.wantFlush(true);
     this.suspect = true;
@@ -202,11 +214,15 @@ export class Outbox implements Sender {
   }
 
   /** Visits the unacked tuples of a batch that is given up. */
-  private unroll(batch: OpenBatch, visit: (target: RemoteTarget, value: unknown, tree: Tree, key: Key, index: number) => void): void {
+  private unroll(
+    batch: OpenBatch,
+    visit: (target: RemoteTarget, value: unknown, tree: Tree, key: Key, index: number) => void,
+  ): void {
     this.flow.enter();
     batch.trees.forEach((tree, run) => {
       if (!tree) return;
-      for (let i = batch.starts[run]!; i < batch.end(run); i++) visit(batch.targets[i]!, batch.values[i], tree, batch.keys[i], i);
+      for (let i = batch.starts[run]!; i < batch.end(run); i++)
+        visit(batch.targets[i]!, batch.values[i], tree, batch.keys[i], i);
       this.close(batch, run);
     });
     this.flow.leave();

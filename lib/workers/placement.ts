@@ -20,7 +20,8 @@ export function placementOf({ workers, caller = [] }: Plan): Placement {
 export function checkPlaceable({ components }: Graph): void {
   for (const component of components) {
     if (component.kind !== 'spout' || !isHot(component.source)) continue;
-    const message = "its source is a Subject, and a worker's copy of the module would have one of its own that nothing feeds. Use topology.input(), and give the Subject to the run.";
+    const message =
+      "its source is a Subject, and a worker's copy of the module would have one of its own that nothing feeds. Use topology.input(), and give the Subject to the run.";
     throw new StormError('SHARED_SOURCE', message, { component: component.id });
   }
 }
@@ -37,13 +38,17 @@ export function pinned(wanted: Plan, now: Placement, rooted: readonly number[]):
   const workers = wanted.workers.map(() => ({ executors: [] as Executor[] }));
   wanted.workers.forEach(({ executors }, index) => {
     for (const { component, tasks } of executors) {
-      const homeOf = (taskId: number): number => (rooted.includes(taskId) ? now[taskId]! - 1 : index);
+      const homeOf = (taskId: number): number =>
+        rooted.includes(taskId) ? now[taskId]! - 1 : index;
       for (const home of new Set(tasks.map(homeOf))) {
         if (!workers[home]) {
           const message = `it has a task on worker ${home + 1} whose source cannot go on elsewhere, as an array or a connector can. Keep at least ${home + 1} workers.`;
           throw new StormError('CANNOT_REBALANCE', message, { component });
         }
-        workers[home].executors.push({ component, tasks: tasks.filter((taskId) => homeOf(taskId) === home) });
+        workers[home].executors.push({
+          component,
+          tasks: tasks.filter((taskId) => homeOf(taskId) === home),
+        });
       }
     }
   });
@@ -60,17 +65,37 @@ export function checkMovable(moving: readonly TaskReport[]): void {
 }
 
 /** Why a run without checkpoints cannot go on after a worker with the tasks `lost` has died, if it cannot. */
-export function whyFatal(graph: Graph, lost: readonly TaskReport[], all: readonly TaskReport[]): string | undefined {
+export function whyFatal(
+  graph: Graph,
+  lost: readonly TaskReport[],
+  all: readonly TaskReport[],
+): string | undefined {
   const keeper = lost.find(({ keepsakes }) => keepsakes.length > 0);
   if (keeper) return `It held state of "${keeper.component}" that nothing can restore.`;
   const spout = lost.find(({ reopens }) => !reopens);
-  if (spout) return `It held the place of "${spout.component}" in its source, which nothing can restore.`;
-  const fed = new Set(downstreamOf(graph, lost.map(({ component }) => component)).map(({ id }) => id));
-  const counter = all.find(({ component, keepsakes }) => keepsakes.length > 0 && fed.has(component));
-  return counter && `Running its trees again could count them twice in the state of "${counter.component}".`;
+  if (spout)
+    return `It held the place of "${spout.component}" in its source, which nothing can restore.`;
+  const fed = new Set(
+    downstreamOf(
+      graph,
+      lost.map(({ component }) => component),
+    ).map(({ id }) => id),
+  );
+  const counter = all.find(
+    ({ component, keepsakes }) => keepsakes.length > 0 && fed.has(component),
+  );
+  return (
+    counter &&
+    `Running its trees again could count them twice in the state of "${counter.component}".`
+  );
 }
 
-export function deathError(graph: Graph, peer: number, cause: unknown, consequence = ''): StormError {
+export function deathError(
+  graph: Graph,
+  peer: number,
+  cause: unknown,
+  consequence = '',
+): StormError {
   const message = `worker ${peer} died: ${messageOf(cause).replace(/\.?$/, '.')} ${consequence}`;
   return new StormError('WORKER_DIED', message.trim(), { component: graph.name, cause });
 }

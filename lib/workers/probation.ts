@@ -36,7 +36,10 @@ export class Probation {
     tree.retain();
     // A lone tuple would wait in vain for a batch to fill.
     if (arrival.batch.suspect && this.suspects++ === 0) this.flow.stalled++;
-    this.waiting.set(depth, (this.waiting.get(depth) ?? new Set<Detained>()).add({ arrival, index, tree, depth }));
+    this.waiting.set(
+      depth,
+      (this.waiting.get(depth) ?? new Set<Detained>()).add({ arrival, index, tree, depth }),
+    );
     this.flow.wake(this);
   }
 

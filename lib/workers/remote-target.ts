@@ -72,7 +72,14 @@ export class RemoteTarget implements Target<unknown>, Sink<unknown> {
   }
 
   /** Fails a tuple's attempt here, where it can still be retried or dead-lettered. */
-  fail(value: unknown, tree: Tree, key: Key, failures: number, error: unknown, bolt?: string): void {
+  fail(
+    value: unknown,
+    tree: Tree,
+    key: Key,
+    failures: number,
+    error: unknown,
+    bolt?: string,
+  ): void {
     const { scope } = this;
     this.backlog ??= new Backlog<unknown>(scope, scope.task.context.component, this, false);
     this.outbox.retrying.add(this);
@@ -84,7 +91,14 @@ export class RemoteTarget implements Target<unknown>, Sink<unknown> {
   refuse(value: unknown, tree: Tree, key: Key, cause: unknown): void {
     const component = this.sender;
     const message = `its output cannot be sent to another thread: ${messageOf(cause)}`;
-    this.fail(value, tree, key, 0, new StormError('UNSENDABLE', message, { component, cause, permanent: true }), component);
+    this.fail(
+      value,
+      tree,
+      key,
+      0,
+      new StormError('UNSENDABLE', message, { component, cause, permanent: true }),
+      component,
+    );
   }
 
   private send(value: unknown, tree: Tree, key: Key, failures: number): void {
@@ -97,4 +111,3 @@ export class RemoteTarget implements Target<unknown>, Sink<unknown> {
     this.outbox.add(this, portable, tree, key, failures);
   }
 }
-

@@ -42,7 +42,11 @@ export class Rpc<Theirs> {
     });
 
   /** Sends a call and forgets it. The ports among `transfer` go with it. */
-  tell<M extends keyof Theirs>(method: M, args: Theirs[M] extends (...args: infer A) => unknown ? A : never, transfer: readonly Port[] = []): void {
+  tell<M extends keyof Theirs>(
+    method: M,
+    args: Theirs[M] extends (...args: infer A) => unknown ? A : never,
+    transfer: readonly Port[] = [],
+  ): void {
     if (this.closed) for (const port of transfer) port.close();
     else this.port.postMessage({ id: NO_ID, method, args }, transfer as never[]);
   }

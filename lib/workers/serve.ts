@@ -34,9 +34,21 @@ export class ServedApi extends ThreadApi {
 
   constructor(graph: Graph, setup: ThreadSetup, rpc: Rpc<CallerApi>, soon: Soon) {
     const caller: ServedApi['caller'] = { interest: { streams: [], unconsumed: false } };
-    const log = (level: keyof Logger) => (...parts: unknown[]): void => rpc.tell('log', [level, parts.map(toPortableOrText)]);
-    const post = (component: string, { values, input, error, ...rest }: DeadLetter): Promise<unknown> => {
-      const portable = { ...rest, value: undefined, values: values.map(toPortableOrText), input: toPortableOrText(input), error: toPortableOrText(error) };
+    const log =
+      (level: keyof Logger) =>
+      (...parts: unknown[]): void =>
+        rpc.tell('log', [level, parts.map(toPortableOrText)]);
+    const post = (
+      component: string,
+      { values, input, error, ...rest }: DeadLetter,
+    ): Promise<unknown> => {
+      const portable = {
+        ...rest,
+        value: undefined,
+        values: values.map(toPortableOrText),
+        input: toPortableOrText(input),
+        error: toPortableOrText(error),
+      };
       return firstValueFrom(rpc.call('deadLetter', component, portable));
     };
     const worker: Worker = new Worker({
@@ -44,9 +56,12 @@ export class ServedApi extends ThreadApi {
       graph,
       logger: { debug: log('debug'), info: log('info'), warn: log('warn'), error: log('error') },
       sources: new Map(),
-      deadLetter: ({ id }) => (setup.deadLetters.includes(id) ? (letter) => post(id, letter) : undefined),
+      deadLetter: ({ id }) =>
+        setup.deadLetters.includes(id) ? (letter) => post(id, letter) : undefined,
       listener: (component, stream, consumed) =>
-        isWanted(caller.interest, component, stream, consumed) ? this.mesh.output(component.id, stream, () => worker.strayScope(component)) : undefined,
+        isWanted(caller.interest, component, stream, consumed)
+          ? this.mesh.output(component.id, stream, () => worker.strayScope(component))
+          : undefined,
       finished: () => {},
       failed: (error) => {
         rpc.tell('failed', [toPortableOrText(error)]);

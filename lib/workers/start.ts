@@ -9,12 +9,23 @@ import { ThreadCluster, type ClusterOptions } from './thread-cluster.ts';
 export type WorkerRunOptions = RunOptions & ClusterOptions;
 
 /** Refuses what is neither an option of every run on workers nor among a platform's `own`. */
-export function checkWorkerOptions<Own extends object>(options: WorkerRunOptions & Own, own: Rules<Own>): void {
-  const shared: Rules<WorkerRunOptions> = { workers: WORKER_COUNT, maxRestarts: ['an integer of 0 or more, or Infinity', (n) => n === 0 || LIMIT[1](n)], ...runRules() };
+export function checkWorkerOptions<Own extends object>(
+  options: WorkerRunOptions & Own,
+  own: Rules<Own>,
+): void {
+  const shared: Rules<WorkerRunOptions> = {
+    workers: WORKER_COUNT,
+    maxRestarts: ['an integer of 0 or more, or Infinity', (n) => n === 0 || LIMIT[1](n)],
+    ...runRules(),
+  };
   checkOptions<object>('runOnWorkers', options, { ...shared, ...own });
 }
 
 export function startOn(platform: Platform, graph: Graph, options: WorkerRunOptions): Run {
   const { workers: _, maxRestarts: __, ...runOptions } = options;
-  return new Coordinator(graph, runOptions, (context) => new ThreadCluster(context, platform, options));
+  return new Coordinator(
+    graph,
+    runOptions,
+    (context) => new ThreadCluster(context, platform, options),
+  );
 }

@@ -48,7 +48,9 @@ export class ThreadApi extends WorkerApi {
 
   /** The ids of the spout tasks that cannot go on from where they are on another worker. */
   rooted(): number[] {
-    const stuck = this.worker.spouts.filter((task) => !task.exit.ended && task.currentPosition() === undefined);
+    const stuck = this.worker.spouts.filter(
+      (task) => !task.exit.ended && task.currentPosition() === undefined,
+    );
     return stuck.map((task) => task.context.taskId);
   }
 
@@ -71,7 +73,10 @@ export class ThreadApi extends WorkerApi {
       startWith(0),
       first(() => leaving.every(isStill)),
       concatMap(() => {
-        const result = { snapshot: structuredClone(takeEverything(leaving)), sample: worker.sample() };
+        const result = {
+          snapshot: structuredClone(takeEverything(leaving)),
+          sample: worker.sample(),
+        };
         for (const taskId of taskIds) worker.tasks.delete(taskId);
         return worker.remove(leaving).pipe(map(() => result));
       }),

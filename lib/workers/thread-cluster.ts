@@ -1,4 +1,14 @@
-import { catchError, defer, EMPTY, firstValueFrom, takeUntil, Subject, throwError, timer, type Observable } from 'rxjs';
+import {
+  catchError,
+  defer,
+  EMPTY,
+  firstValueFrom,
+  takeUntil,
+  Subject,
+  throwError,
+  timer,
+  type Observable,
+} from 'rxjs';
 import { plan, type Parallelism, type Plan } from '../graph/plan.ts';
 import { restoreAll, type Caller, type Cluster, type ClusterContext } from '../runtime/cluster.ts';
 import type { TaskReport } from '../runtime/running-task.ts';
@@ -6,7 +16,14 @@ import { mergeSnapshots } from '../runtime/snapshot.ts';
 import type { Placement } from '../runtime/worker.ts';
 import { backoffAfter } from '../tuple/policy.ts';
 import { answerOf, Crew, Gone } from './crew.ts';
-import { checkMovable, checkPlaceable, deathError, pinned, placementOf, whyFatal } from './placement.ts';
+import {
+  checkMovable,
+  checkPlaceable,
+  deathError,
+  pinned,
+  placementOf,
+  whyFatal,
+} from './placement.ts';
 import type { Platform } from './platform.ts';
 
 export interface ClusterOptions {
@@ -21,7 +38,8 @@ const LONGEST_BACKOFF = 2000;
 /** Deaths further apart than this are not in a row. */
 const STREAK_WINDOW = 60_000;
 
-const range = (from: number, to: number): number[] => Array.from({ length: Math.max(0, to - from + 1 ) }, (_, index) => from + index);
+const range = (from: number, to: number): number[] =>
+  Array.from({ length: Math.max(0, to - from + 1) }, (_, index) => from + index);
 
 /** A run on threads: starts them, replaces those that die, and moves tasks between them. */
 export class ThreadCluster implements Cluster {
@@ -43,7 +61,11 @@ export class ThreadCluster implements Cluster {
   /** Tasks are between workers, where a death would lose them. */
   private moving = false;
 
-  constructor(context: ClusterContext, platform: Platform, { workers, maxRestarts = 10 }: ClusterOptions) {
+  constructor(
+    context: ClusterContext,
+    platform: Platform,
+    { workers, maxRestarts = 10 }: ClusterOptions,
+  ) {
     checkPlaceable(context.graph);
     this.context = context;
     this.platform = platform;
@@ -67,7 +89,9 @@ export class ThreadCluster implements Cluster {
       })) as Crew;
       for (const member of await crew.hire(range(1, this.plan.workers.length))) crew.link(member);
       return this.place(crew);
-    }).pipe(catchError((error: unknown) => (error instanceof Gone ? EMPTY : throwError(() => error))));
+    }).pipe(
+      catchError((error: unknown) => (error instanceof Gone ? EMPTY : throwError(() => error))),
+    );
   }
 
   listen(): void {
@@ -90,7 +114,9 @@ export class ThreadCluster implements Cluster {
     const rooted = (await crew.all((call) => call('rooted'))).flat();
     const wanted = pinned(plan(this.context.description, parallelism), this.placement, rooted);
     const placement = placementOf(wanted);
-    const moving = this.reports.filter(({ taskId }) => placement[taskId] !== this.placement[taskId]);
+    const moving = this.reports.filter(
+      ({ taskId }) => placement[taskId] !== this.placement[taskId],
+    );
     const taskIds = moving.map(({ taskId }) => taskId);
     checkMovable(moving);
     const { restarts } = this;
@@ -114,7 +140,14 @@ export class ThreadCluster implements Cluster {
       this.placement = placement;
       for (const member of newcomers) crew.link(member);
       await this.place(crew);
-      await answerOf(restoreAll(this, this.context.description, this.reports, mergeSnapshots(evicted.map(({ snapshot }) => snapshot))));
+      await answerOf(
+        restoreAll(
+          this,
+          this.context.description,
+          this.reports,
+          mergeSnapshots(evicted.map(({ snapshot }) => snapshot)),
+        ),
+      );
       await crew.all((call) => call('start', this.context.controls()));
       await this.release(crew, wanted.workers.length);
     } catch (error) {
@@ -135,7 +168,9 @@ export class ThreadCluster implements Cluster {
   }
 
   private async place(crew: Crew): Promise<TaskReport[]> {
-    return (this.reports = (await crew.all((call) => call('place', this.placement, this.epoch))).flat());
+    return (this.reports = (
+      await crew.all((call) => call('place', this.placement, this.epoch))
+    ).flat());
   }
 
   /** Ends the workers past `count`, once what they had kept back has been acked. */
@@ -151,32 +186,57 @@ export class ThreadCluster implements Cluster {
 
   private died(crew: Crew, peer: number, cause: unknown): void {
     const { context, streak } = this;
-    const fail = (consequence: string): void => context.failed(deathError(context.graph, peer, cause, consequence));
+    const fail = (consequence: string): void =>
+      context.failed(deathError(context.graph, peer, cause, consequence));
     streak.deaths = Date.now() - streak.at < STREAK_WINDOW ? streak.deaths + 1 : 1;
     streak.at = Date.now();
-    if (streak.deaths > this.maxRestarts) return fail(`That makes ${streak.deaths} deaths in a row, and maxRestarts is ${this.maxRestarts}.`);
+    if (streak.deaths > this.maxRestarts)
+      return fail(
+        `That makes ${streak.deaths} deaths in a row, and maxRestarts is ${this.maxRestarts}.`,
+      );
     if (!context.checkpointed) {
       const lost = this.reports.filter(({ taskId }) => this.placement[taskId] === peer);
       if (!context.running()) return fail('The run had not yet started.');
-      const reason = this.moving ? 'Tasks were being moved.' : whyFatal(context.graph, lost, this.reports);
-      if (reason) return fail(`${reason} Run with checkpoints (--state DIR, or the store option) to survive this.`);
+      const reason = this.moving
+        ? 'Tasks were being moved.'
+        : whyFatal(context.graph, lost, this.reports);
+      if (reason)
+        return fail(
+          `${reason} Run with checkpoints (--state DIR, or the store option) to survive this.`,
+        );
     }
     this.restarts++;
     const death = deathError(context.graph, peer, cause);
-    context.logger.warn(`rxstorm: ${death.message} ${context.checkpointed ? 'Going back to the last checkpoint.' : 'Replacing it.'}`);
+    context.logger.warn(
+      `rxstorm: ${death.message} ${context.checkpointed ? 'Going back to the last checkpoint.' : 'Replacing it.'}`,
+    );
     if (context.checkpointed) return context.recover();
     this.missing.add(peer);
     context.replacing(true);
-    this.repairs = this.repairs.then(() => this.replace(crew, peer, death)).catch(unlessGone).catch((error: unknown) => context.failed(error));
+    this.repairs = this.repairs
+      .then(() => this.replace(crew, peer, death))
+      .catch(unlessGone)
+      .catch((error: unknown) => context.failed(error));
   }
 
   private async replace(crew: Crew, peer: number, death: unknown): Promise<void> {
     await this.backOff();
     const [member] = await crew.hire([peer]);
     const { call } = member!.rpc;
-    crew.link(member!, [...this.missing].filter((other) => other !== peer), death);
+    crew.link(
+      member!,
+      [...this.missing].filter((other) => other !== peer),
+      death,
+    );
     await answerOf(call('place', this.placement, this.epoch));
-    await answerOf(call('restore', mergeSnapshots([]), this.reports.flatMap(({ traits }) => traits), 0));
+    await answerOf(
+      call(
+        'restore',
+        mergeSnapshots([]),
+        this.reports.flatMap(({ traits }) => traits),
+        0,
+      ),
+    );
     const started = answerOf(call('start', this.context.controls()));
     this.missing.delete(peer);
     this.context.replacing(this.missing.size > 0);
