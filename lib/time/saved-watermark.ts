@@ -5,7 +5,7 @@ import { nameIn, type Scope } from '../tuple/scope.ts';
 
 interface Saved {
   readonly shape: string;
-  readonly watermark: number;
+  watermark: number;
 }
 
 /**
@@ -40,8 +40,12 @@ export class SavedWatermark {
 
   set(watermark: number): void {
     const { cell, shape } = this;
-    if (!cell) this.cell = this.state.add(EVERY_KEY, { shape, watermark });
-    else if (watermark !== cell.state.watermark) this.state.set(cell, { shape, watermark });
+    if (!cell) {
+      this.cell = this.state.add(EVERY_KEY, { shape, watermark });
+    } else if (watermark !== cell.state.watermark) {
+      cell.state.watermark = watermark;
+      this.state.touch(cell);
+    }
   }
 }
 

@@ -290,7 +290,11 @@ describe('the watermark', () => {
         },
       };
       const seen = watch(spout(source).pipe(tenSeconds({ idleTimeout: 5000 }), ack()));
-      return { seen, deliver: (...events: Event[]) => void (queue.push(...events), wake()) };
+      const deliver = (...events: Event[]) => {
+        queue.push(...events);
+        wake();
+      };
+      return { seen, deliver };
     };
 
     it('waits for one with a backlog, however long, but not for one that is caught up', async () => {
