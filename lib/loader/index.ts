@@ -1,9 +1,9 @@
 import { realpathSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
-import { messageOf, show } from '../errors/show.ts';
-import { isStormError, StormError } from '../errors/storm-error.ts';
-import { isTopology, type Topology } from '../topology/topology.ts';
+import { StormError } from '../errors/storm-error.ts';
+import type { Topology } from '../topology/topology.ts';
+import { topologyOf } from './exported.ts';
 import { needsCompiling } from './project.ts';
 
 /**
@@ -17,18 +17,7 @@ export async function loadTopology(file: string | URL, params: unknown = {}): Pr
     const message = `there is no file ${path}. Name a .ts, .mts, .js or .mjs file that exports a topology.`;
     throw new StormError('LOAD_FAILED', message, { value: path });
   }
-  let exported: unknown;
-  try {
-    exported = defaultOf(await importFile(realpathSync(path)));
-    if (typeof exported === 'function') exported = await exported(params);
-  } catch (cause) {
-    if (isStormError(cause)) throw cause;
-    const message = `${path} could not be loaded: ${messageOf(cause)}`;
-    throw new StormError('LOAD_FAILED', message, { value: path, cause });
-  }
-  if (isTopology(exported)) return exported;
-  const message = `the default export of ${path} must be a Topology, or a function that returns one, but it gave ${show(exported)}. End the file with "export default topology".`;
-  throw new StormError('NOT_A_TOPOLOGY', message, { value: path });
+  return topologyOf(path, () => importFile(realpathSync(path)), params);
 }
 
 async function importFile(path: string): Promise<unknown> {
@@ -38,10 +27,4 @@ async function importFile(path: string): Promise<unknown> {
   process.setSourceMapsEnabled(true);
   const url = `data:text/javascript;base64,${Buffer.from(code).toString('base64')}`;
   return import(/* @vite-ignore */ url);
-}
-
-/** An ES module that was compiled to CommonJS has its default export one level further down. */
-function defaultOf(module: unknown): unknown {
-  const exported = (module as { default?: { default?: unknown } }).default;
-  return exported?.default ?? exported;
 }
