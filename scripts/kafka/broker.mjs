@@ -1,4 +1,4 @@
-// A single-node Kafka broker on loopback, for tests, benchmarks and the example. It needs Java 17,
+// A Kafka broker on loopback, for tests, benchmarks and the example. It needs Java 17,
 // and Maven unless KAFKA_HOME is set. `node scripts/kafka/broker.mjs [PORT]` runs one until Ctrl-C.
 import { execFile, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
@@ -47,15 +47,17 @@ async function freePorts(count) {
   return ports;
 }
 
-function brokerProperties(dir, listeners, controllerPort) {
+function brokerProperties(dir, listeners, cluster) {
+  const id = ++cluster.size;
+  const controller = `${HOST}:${cluster.controllerPort}`;
   const addresses = Object.entries(listeners).map(([name, port]) => `${name}://${HOST}:${port}`);
   const protocols = Object.keys(listeners).map((name) => `${name}:${name}`);
   return {
-    'process.roles': 'broker,controller',
-    'node.id': 1,
-    'controller.quorum.voters': `1@${HOST}:${controllerPort}`,
+    'process.roles': id === 1 ? 'broker,controller' : 'broker',
+    'node.id': id,
+    'controller.quorum.voters': `1@${controller}`,
     'controller.listener.names': 'CONTROLLER',
-    listeners: [...addresses, `CONTROLLER://${HOST}:${controllerPort}`].join(),
+    listeners: [...addresses, ...(id === 1 ? [`CONTROLLER://${controller}`] : [])].join(),
     'listener.security.protocol.map': ['CONTROLLER:PLAINTEXT', ...protocols].join(),
     'advertised.listeners': addresses.join(),
     'log.dirs': join(dir, 'data'),
@@ -78,15 +80,21 @@ function brokerProperties(dir, listeners, controllerPort) {
 /**
  * Starts a broker with no topics, and resolves once it serves. `listeners` adds protocols, such as
  * `'SASL_SSL'`, whose addresses come back under the same name; `properties` adds broker settings.
+ * With `beside`, a broker started before, it joins that one's cluster.
  */
-export async function startBroker({ port, listeners = [], properties = {}, heap = '384m' } = {}) {
+export async function startBroker({ port, listeners = [], properties = {}, beside } = {}) {
   const classPath = await kafkaClassPath();
   const dir = fs.mkdtempSync(join(tmpdir(), 'rxstorm-kafka-'));
   const [controllerPort, freePort, ...more] = await freePorts(2 + listeners.length);
+  const cluster = beside?.cluster ?? {
+    id: randomBytes(16).toString('base64url'),
+    controllerPort,
+    size: 0,
+  };
   const ports = { PLAINTEXT: port ?? freePort };
   listeners.forEach((name, index) => (ports[name] = more[index]));
   const config = join(dir, 'server.properties');
-  const settings = { ...brokerProperties(dir, ports, controllerPort), ...properties };
+  const settings = { ...brokerProperties(dir, ports, cluster), ...properties };
   fs.writeFileSync(
     config,
     Object.entries(settings)
@@ -94,7 +102,7 @@ export async function startBroker({ port, listeners = [], properties = {}, heap 
       .join('\n'),
   );
 
-  const java = [`-Xmx${heap}`, '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-cp', classPath];
+  const java = ['-Xmx384m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-cp', classPath];
   let child;
   const discard = () => {
     child?.kill('SIGKILL');
@@ -125,8 +133,8 @@ export async function startBroker({ port, listeners = [], properties = {}, heap 
   }
 
   try {
-    const cluster = `--cluster-id=${randomBytes(16).toString('base64url')}`;
-    await run('java', [...java, 'kafka.tools.StorageTool', 'format', cluster, '--config', config]);
+    const id = `--cluster-id=${cluster.id}`;
+    await run('java', [...java, 'kafka.tools.StorageTool', 'format', id, '--config', config]);
     await start();
   } catch (error) {
     await stop();
@@ -136,7 +144,7 @@ export async function startBroker({ port, listeners = [], properties = {}, heap 
     Object.entries(ports).map(([name, number]) => [name, `${HOST}:${number}`]),
   );
   // `halt` keeps the data and the ports for another `start`. `stop` removes the data.
-  return { address: addresses.PLAINTEXT, addresses, halt, start, stop };
+  return { address: addresses.PLAINTEXT, addresses, cluster, halt, start, stop };
 }
 
 function untilStarted(child) {

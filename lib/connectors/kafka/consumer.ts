@@ -43,6 +43,7 @@ export class Consumer {
   /** Where `from` and `until` stood at the start. A partition in neither has been added since. */
   private starts = new Map<string, number>();
   private limits: Map<string, number> | undefined;
+  private joining: Promise<TopicPartition[]> | undefined;
   /** It reads no more, so it takes no new partitions. */
   private retired = false;
   private closed = false;
@@ -84,7 +85,7 @@ export class Consumer {
     const { group, holdings, bookmark } = this;
     await this.survey();
     while (!this.closed && !(this.retired && !bookmark)) {
-      const dealt = await group.join();
+      const dealt = await (this.joining = group.join());
       const tenure = { over: false };
       const [standing] = await Promise.all([this.serve(tenure), this.adopt(dealt, tenure)]);
       if (bookmark) continue;
@@ -105,7 +106,7 @@ export class Consumer {
     this.retire();
     this.closed = true;
     const deadline = setTimeout(() => cluster.close(), PARTING);
-    const failure = await this.commit().then(
+    const failure = await this.commitLast().then(
       () => undefined,
       (error: unknown) => (cluster.closed ? 'Kafka did not answer.' : reasonOf(error)),
     );
@@ -208,6 +209,12 @@ export class Consumer {
       if ((await this.group.heartbeat()) === 'expelled') return;
       beatAt = performance.now();
     }
+    await this.commit();
+  }
+
+  /** Fixed partitions are read on through a rebalance, and can be committed only after it. */
+  private async commitLast(): Promise<void> {
+    if (this.bookmark && this.holdings.progress().length > 0) await this.joining;
     await this.commit();
   }
 
