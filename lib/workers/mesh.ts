@@ -278,7 +278,7 @@ export class Mesh implements Network, LinkOwner {
     const entry = task.entries.get(edge.index)!;
     // A task whose input has ended has had every tuple. One that comes now is a replacement's repeat.
     const sink: Sink<unknown> = {
-      push: (value, tree, key) => void (task.inputEnded || entry.push(value, tree, key)),
+      push: (value, tree, key) => (task.inputEnded ? undefined : entry.push(value, tree, key)),
       end: () => {},
     };
     return { sink, keyOf: keyReader(edge.grouping) };
