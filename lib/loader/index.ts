@@ -21,10 +21,15 @@ export async function loadTopology(file: string | URL, params: unknown = {}): Pr
 }
 
 async function importFile(path: string): Promise<unknown> {
-  if (!needsCompiling(path)) return import(/* @vite-ignore */ pathToFileURL(path).href);
-  const { compile } = await import('./compile.ts');
-  const code = `${await compile(path)}//# sourceURL=${pathToFileURL(path).href}?compiled\n`;
+  const compile = async (): Promise<string> => (await import('./compile.ts')).compile(path);
+  if (!needsCompiling(path)) {
+    return import(/* @vite-ignore */ pathToFileURL(path).href).catch(async (error: unknown) => {
+      // Node does not tell where an ES module's syntax error is, but the compiler does.
+      if (error instanceof SyntaxError) await compile();
+      throw error;
+    });
+  }
+  const code = Buffer.from(await compile()).toString('base64');
   process.setSourceMapsEnabled(true);
-  const url = `data:text/javascript;base64,${Buffer.from(code).toString('base64')}`;
-  return import(/* @vite-ignore */ url);
+  return import(/* @vite-ignore */ `data:text/javascript;base64,${code}`);
 }
