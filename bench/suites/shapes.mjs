@@ -94,12 +94,20 @@ const SHAPES = {
       times(count, (n) => JSON.parse(`"${'שלום עולם 你好世界 '.repeat(12)}${(n * 31) % 1009}"`)),
     (text) => text,
   ),
-  'distinct-keys': counting(
-    'up to a million distinct keys',
-    100_000,
-    (count) => times(count, (n) => `key-${n}`),
-    (text) => text,
-  ),
+  'distinct-keys': {
+    ...counting(
+      'up to a million distinct keys',
+      100_000,
+      (count) => times(count, (n) => `key-${n}`),
+      (text) => text,
+    ),
+    // `groupBy` takes quadratic time in the number of keys, so this keeps a Map by hand.
+    rxjs: (keys) =>
+      defer(() => {
+        const counts = new Map();
+        return keys.pipe(map((key) => counts.set(key, (counts.get(key) ?? 0) + 1).get(key)));
+      }),
+  },
   ttl: counting(
     'state with a ttl, against state without',
     200_000,
@@ -227,7 +235,7 @@ const SHAPES = {
   },
   'distinct-per-key': {
     title: 'stock operators for each of many keys; the pipe has plain values',
-    size: 20_000,
+    size: 5000,
     values: numbers,
     plain: true,
     bolts: [

@@ -200,7 +200,7 @@ export class BatchSink<In, Out> implements Sink<In> {
       return;
     }
     if (outputs.length > 0) {
-      const tree = branch([...new Set(jobs.map((job) => job.tree))]);
+      const tree = branch(jobs.map((job) => job.tree));
       for (const output of outputs) this.out.push(output, tree, this.scope.task.unknownKey);
       tree.release();
     }

@@ -1,14 +1,14 @@
-import { defer, Subject } from 'rxjs';
 import { messageOf, show } from '../errors/show.ts';
 import { StormError } from '../errors/storm-error.ts';
 import { KeyMap } from '../key/key-map.ts';
-import { EVERY_KEY, keyId, LOST_KEY, NO_KEY, type Key } from '../key/key.ts';
+import { EVERY_KEY, keyId, LOST_KEY, NO_KEY, ownKey, type Key } from '../key/key.ts';
 import type { Policy } from '../tuple/policy.ts';
 import { nameIn, type Scope } from '../tuple/scope.ts';
 import type { Sink } from '../tuple/sink.ts';
 import { refusePlain } from '../tuple/stage.ts';
-import { Timed, Timers } from '../tuple/timers.ts';
+import { Timers } from '../tuple/timers.ts';
 import { NOBODY, PLAIN, Tree } from '../tuple/tree.ts';
+import { Lane, type LaneOwner } from './lane.ts';
 import type { AnyOperator } from './operators.ts';
 
 export interface LastingOptions {
@@ -17,22 +17,8 @@ export interface LastingOptions {
   readonly volatile: boolean;
 }
 
-/** One subscription of the user's operators. */
-class Lane extends Timed {
-  readonly input = new Subject<unknown>();
-  readonly key: Key;
-  /** The tuple whose turn it is. */
-  tree: Tree | undefined = undefined;
-  turnKey: Key = NO_KEY;
-
-  constructor(key: Key) {
-    super();
-    this.key = key;
-  }
-}
-
 /** Runs stock operators across many values: once for a task, or once for each of its keys. */
-export class LastingSink implements Sink<unknown> {
+export class LastingSink implements Sink<unknown>, LaneOwner {
   private readonly scope: Scope;
   private readonly name: string;
   private readonly operator: AnyOperator;
@@ -40,7 +26,8 @@ export class LastingSink implements Sink<unknown> {
   private readonly out: Sink<unknown>;
   private readonly lanes = new KeyMap<Lane>();
   private readonly expiry: Timers<Lane> | undefined;
-  private readonly subscriptions = new Set<{ unsubscribe(): void }>();
+  /** Lanes past their `ttl` whose operators are still at work. */
+  private readonly expired = new Set<Lane>();
   /** Subscriptions that have not completed, and the input until it has ended. */
   private open = 1;
   /** The policy of outputs that start their own trees. Absent if the values are plain. */
@@ -55,11 +42,14 @@ export class LastingSink implements Sink<unknown> {
     this.out = out;
     this.policy = scope.policy;
     scope.task.host.keepsakes.push({ name, volatile: options.volatile });
-    scope.lifetime.add(() => this.subscriptions.forEach((each) => each.unsubscribe()));
+    scope.lifetime.add(() => {
+      for (const lane of [...this.lanes.values(), ...this.expired]) lane.stop();
+    });
     if (options.ttl < Infinity) {
       this.expiry = new Timers(scope.lifetime, (lane) => {
         this.lanes.delete(lane.key);
-        lane.input.complete();
+        if (!lane.done) this.expired.add(lane);
+        lane.endInput();
       });
     }
     if (!options.perKey) {
@@ -91,51 +81,49 @@ export class LastingSink implements Sink<unknown> {
   end(): void {
     for (const lane of this.lanes.values()) {
       this.expiry?.stop(lane);
-      lane.input.complete();
+      lane.endInput();
     }
     if (this.options.perKey) this.closeOne();
   }
 
+  emit(lane: Lane, output: unknown): void {
+    const { out, policy, scope } = this;
+    if (lane.tree) return out.push(output, lane.tree, lane.turnKey);
+    if (!policy) return out.push(output, PLAIN, lane.key);
+    const tree = scope.flow.startTree?.(this, output, policy) ?? new Tree(NOBODY, output, policy);
+    out.push(output, tree, this.options.perKey ? lane.key : scope.task.unknownKey);
+    tree.release();
+  }
+
+  failed(cause: unknown): void {
+    if (!this.policy) return this.scope.fail(cause);
+    const message = `an operator failed, and what it held is lost, so the run cannot go on: ${messageOf(cause).replace(/\.?$/, '.')} Do work that can fail in execute() or perTuple().`;
+    this.scope.fail(new StormError('TASK_FAILED', message, { component: this.name, cause }));
+  }
+
+  completed(lane: Lane): void {
+    this.expired.delete(lane);
+    this.closeOne();
+  }
+
   private feed(lane: Lane, value: unknown, tree: Tree, key: Key): void {
-    const { tree: outerTree, turnKey } = lane;
-    lane.tree = tree;
-    lane.turnKey = key;
-    lane.input.next(value);
-    lane.tree = outerTree;
-    lane.turnKey = turnKey;
+    lane.feed(value, tree, key);
     if (this.scope.lifetime.closed && this.open > 0) tree.abandon();
   }
 
   private lane(key: Key): Lane {
     const known = this.lanes.get(key);
     if (known) return known;
-    const lane = new Lane(key);
-    this.lanes.set(key, lane);
+    const lane = new Lane(this, ownKey(key));
+    this.lanes.set(lane.key, lane);
     this.open++;
-    const subscription = defer(() => this.operator(lane.input)).subscribe({
-      next: (output) => this.emit(lane, output),
-      error: (error: unknown) => this.refuse(error),
-      complete: () => this.scope.flow.turn(() => this.closeOne()),
-    });
-    this.subscriptions.add(subscription);
-    subscription.add(() => this.subscriptions.delete(subscription));
-    if (this.scope.lifetime.closed) subscription.unsubscribe();
+    lane.start(this.operator);
+    if (this.scope.lifetime.closed) lane.stop();
     return lane;
   }
 
-  private emit(lane: Lane, output: unknown): void {
-    if (lane.tree) return this.out.push(output, lane.tree, lane.turnKey);
-    if (!this.policy) return this.out.push(output, PLAIN, lane.key);
-    const key = this.options.perKey ? lane.key : this.scope.task.unknownKey;
-    const { flow } = this.scope;
-    const tree =
-      flow.startTree?.(this, output, this.policy) ?? new Tree(NOBODY, output, this.policy);
-    this.out.push(output, tree, key);
-    tree.release();
-  }
-
   private closeOne(): void {
-    if (--this.open === 0) this.out.end();
+    if (--this.open === 0) this.scope.flow.turn(() => this.out.end());
   }
 
   /** A plain value sheds its key in a stock operator. Reading it again must give the same one. */
@@ -153,11 +141,5 @@ export class LastingSink implements Sink<unknown> {
     tree.abandon();
     const message = `cannot tell the key of ${show(value)}. Put perKey() first in the pipeline of a fields or partial key grouping, with the other operators inside it.`;
     this.scope.fail(new StormError('NO_KEY', message, { component: this.name, value }));
-  }
-
-  private refuse(cause: unknown): void {
-    if (!this.policy) return this.scope.fail(cause);
-    const message = `an operator failed, and what it held is lost, so the run cannot go on: ${messageOf(cause)}. Do work that can fail in execute() or perTuple().`;
-    this.scope.fail(new StormError('TASK_FAILED', message, { component: this.name, cause }));
   }
 }

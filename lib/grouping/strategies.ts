@@ -11,6 +11,7 @@ const indexes = (count: number): number[] => Array.from({ length: count }, (_, i
 /** Takes `among` in turn, and passes over those that are backed up. */
 function inTurn(among: readonly number[], targets: Targets): () => number {
   const { length } = among;
+  if (length === 1) return () => among[0]!;
   const probes = Math.min(length, PROBES);
   let turn = 0;
   return () => {

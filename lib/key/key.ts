@@ -30,6 +30,11 @@ export function isComposite(key: Key): key is CompositeKey {
   return typeof key === 'object' && key !== null;
 }
 
+/** A key that is fit to keep. V8 holds a long substring as a view of its parent, such as a file's chunk. */
+export function ownKey(key: Key): Key {
+  return typeof key === 'string' && key.length > 12 ? ` ${key}`.slice(1) : key;
+}
+
 /** The key as the user's function or field gave it. */
 export function keyValue(key: Key): unknown {
   if (typeof key === 'symbol') return undefined;

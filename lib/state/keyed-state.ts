@@ -1,6 +1,6 @@
 import { asyncScheduler } from 'rxjs';
 import { KeyMap } from '../key/key-map.ts';
-import type { Key } from '../key/key.ts';
+import { ownKey, type Key } from '../key/key.ts';
 import type { Scope } from '../tuple/scope.ts';
 import type { Memory } from '../tuple/task.ts';
 import { Timed, Timers } from '../tuple/timers.ts';
@@ -140,8 +140,7 @@ export class KeyedState<S> implements Memory {
   }
 
   private create(key: Key, state: S): Cell<S> {
-    // V8 keeps a long substring as a view of its whole parent, such as a chunk of a file.
-    const own = typeof key === 'string' && key.length > 12 ? ` ${key}`.slice(1) : key;
+    const own = ownKey(key);
     const cell = new Cell(own, state);
     cell.listed = this.changed === undefined;
     this.byKey.set(own, cell);

@@ -30,7 +30,7 @@ export class Outlet implements Sink<unknown>, Lender {
   /** Absent if no library stage is known downstream, so that the subscriber must settle. */
   private gap: Gap | undefined;
   /** Loans made during the current delivery. Only those that outlast it need a timer. */
-  private readonly fresh: Loan[] = [];
+  private fresh: Loan[] = [];
   /** The loan that is being delivered. */
   private lending: Loan | undefined;
   /** The job that the current delivery retries. */
@@ -148,9 +148,10 @@ export class Outlet implements Sink<unknown>, Lender {
     this.subscriber.next(new Tuple(loan));
     this.lending = undefined;
     if (loan.state === 'open') this.watch(loan);
-    if (this.fresh.length > 0) {
-      for (const child of this.fresh.splice(0)) if (child.state === 'open') this.watch(child);
-    }
+    const { fresh } = this;
+    if (fresh.length === 0) return;
+    this.fresh = [];
+    for (const child of fresh) if (child.state === 'open') this.watch(child);
   }
 
   /** Nothing can be put between two hand-written bolts, so a child is retried from its anchors. */

@@ -68,10 +68,10 @@ export class Tuple<T> {
    * Makes a child tuple, anchored to this one and to any further `anchors`: their trees stay open
    * until it is settled. Send it downstream.
    */
-  emit<Child>(value: Child, anchors: readonly Tuple<unknown>[] = []): Tuple<Child> {
+  emit<Child>(value: Child, anchors?: readonly Tuple<unknown>[]): Tuple<Child> {
     const own = this.#loan;
-    const parents =
-      anchors.length === 0 ? [own] : [...new Set([own, ...anchors.map((tuple) => tuple[BRAND]())])];
+    if (anchors === undefined && own.state === 'open') return childOf([own], value);
+    const parents = [...new Set([own, ...(anchors ?? []).map((tuple) => tuple[BRAND]())])];
     const open = parents.filter((parent) => parent.state === 'open');
     const settled = parents.find(({ state }) => state !== 'open' && state !== 'expired');
     settled?.lender.misuse(settled, 'used as an anchor');
@@ -86,13 +86,7 @@ export class Tuple<T> {
       }
       return new Tuple(stillborn);
     }
-    const single = parents.length === 1;
-    if (single) own.tree.retain();
-    const tree = single ? own.tree : branch(parents.map((parent) => parent.tree));
-    const child = new Loan(own.lender, value, tree, own.key);
-    child.anchors = parents;
-    own.lender.watch(child);
-    return new Tuple(child);
+    return childOf(parents, value);
   }
 
   /** This bolt is done with the tuple. */
@@ -128,8 +122,26 @@ export class Tuple<T> {
   }
 }
 
+/** The first anchor gives the child its lender and its key. */
+function childOf<T>(anchors: readonly Loan[], value: T): Tuple<T> {
+  const { lender, tree, key } = anchors[0]!;
+  const single = anchors.length === 1;
+  if (single) tree.retain();
+  const child = new Loan(
+    lender,
+    value,
+    single ? tree : branch(anchors.map((each) => each.tree)),
+    key,
+  );
+  child.anchors = anchors;
+  lender.watch(child);
+  return new Tuple(child);
+}
+
 export function isTuple(value: unknown): value is Tuple<unknown> {
-  return typeof value === 'object' && value !== null && BRAND in value;
+  return (
+    typeof value === 'object' && value !== null && (value as Tuple<unknown>)[BRAND] !== undefined
+  );
 }
 
 /** A tuple's value, or a plain value itself. */
