@@ -87,6 +87,12 @@ export function rebalanceTopology(name: string, options: RebalanceOptions): Prom
   return onTopology('rebalanceTopology', [name, options], rules, async (nimbus) => {
     const { drain = DRAIN, workers } = options;
     const executors = Object.entries(options.executors ?? {});
+    if (workers === undefined && executors.length === 0) {
+      throw new StormError(
+        'INVALID_ARGUMENT',
+        'a rebalance needs a new number of workers or executors.',
+      );
+    }
     const { components } = toStatus(await nimbus.call(api.getTopologyInfo, { name }));
     // Nimbus would quietly run fewer executors than it was asked for.
     for (const [id, count] of executors) {

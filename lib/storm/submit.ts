@@ -17,6 +17,7 @@ import * as api from './nimbus/api.ts';
 import {
   MILLISECONDS,
   NIMBUS_RULES,
+  parseSeeds,
   withNimbus,
   type Nimbus,
   type NimbusOptions,
@@ -76,9 +77,14 @@ const JSON_DATA: Rule = [
   (value) => isJson(value) && JSON.stringify(value).length <= MAX_JSON,
 ];
 const CONF: Rule = [
-  `an object of ${JSON_DATA[0]}, which leaves Storm its ackers`,
-  (conf) => isPlainObject(conf) && JSON_DATA[1](conf) && conf['topology.acker.executors'] !== 0,
+  `an object of ${JSON_DATA[0]}, which leaves Storm its ackers and message timeouts`,
+  (conf) =>
+    isPlainObject(conf) &&
+    JSON_DATA[1](conf) &&
+    conf['topology.acker.executors'] !== 0 &&
+    conf['topology.enable.message.timeouts'] !== false,
 ];
+
 const TEXTS: Rule = ['a list of strings', (list) => Array.isArray(list) && list.every(TEXT[1])];
 const NAME: Rule = [
   'free of ".", ":", "/" and "\\" for Storm to take it (the name option gives it another)',
@@ -115,6 +121,7 @@ export async function submitTopology(
   if (redis !== undefined && !(/^rediss?:\/\/./.test(redis) && URL.canParse(redis))) {
     throw new StormError('INVALID_ARGUMENT', 'redis must be a URL such as redis://host:6379.');
   }
+  parseSeeds(options.nimbus);
   onProgress?.({ step: 'bundle' });
   const { manifest, jar } = await pack(file, options);
   const name = options.name ?? manifest.name;

@@ -51,9 +51,18 @@ export class Memory {
   }
 }
 
+interface Message {
+  readonly command: string;
+  readonly id: string;
+  readonly msg: string;
+  readonly anchors?: string[];
+  readonly stream: string;
+  readonly tuple: [route: number];
+}
+
 interface Root {
   readonly spout: Process;
-  readonly id: number;
+  readonly id: string;
   open: number;
   settled: boolean;
 }
@@ -153,7 +162,7 @@ export class MiniStorm {
     setImmediate(() => process.alive && process.input.write(frame));
   }
 
-  private hear(process: Process, message: any) {
+  private hear(process: Process, message: Message) {
     const { command, id } = message;
     if (command === 'error') this.errors.push(message.msg);
     else if (command === 'log') this.logs.push(message.msg);
@@ -166,7 +175,7 @@ export class MiniStorm {
     }
   }
 
-  private emit(from: Process, { id, anchors, stream, tuple }: any) {
+  private emit(from: Process, { id, anchors, stream, tuple }: Message) {
     const roots: Root[] = anchors
       ? [...new Set<Root>(anchors.flatMap((anchor: string) => this.tuples.get(anchor)!))]
       : [{ spout: from, id, open: 0, settled: false }];

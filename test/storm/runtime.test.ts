@@ -50,7 +50,7 @@ function wordCount({ lines = LINES, config = {} as TopologyConfig, tasks = 3 } =
     const sink = topology.bolt('sink', counts.shuffleGrouping(), into(seen));
     const last = pipe(
       perTask(reduce(() => 0, 0)),
-      execute(() => void ended.times++),
+      execute(() => void (ended.times += 1)),
     );
     topology.bolt('end', sink.globalGrouping(), last, { volatile: true });
     return topology;
@@ -260,7 +260,7 @@ describe('with faults', () => {
           'part',
           grouping === 'shuffle' ? spout.shuffleGrouping() : spout.partialKeyGrouping(() => 'hot'),
           pipe(
-            stateful({ initial: 0, update: (n: number, _: number) => n + 1, emit: (n) => n }),
+            stateful({ initial: 0, update: (n) => n + 1, emit: (n) => n }),
             execute(async (n, { taskIndex }) => [[`task ${taskIndex}`, n] as const]),
           ),
           { executors: 3 },
@@ -410,7 +410,7 @@ describe('the store', () => {
       const spout = topology.spout('numbers', range(300_000));
       const count = stateful({
         initial: 0,
-        update: (n: number, _: number) => n + 1,
+        update: (n) => n + 1,
         emit: (n, value) => (value >= 292_000 ? n : undefined),
       });
       const counts = topology.bolt(

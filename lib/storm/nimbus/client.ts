@@ -73,12 +73,20 @@ export class Nimbus {
     this.thrift = thrift;
     this.name = `Nimbus at ${host}:${port}`;
     this.timeout = timeout;
-    const receive = thrift.TFramedTransport.receiver(
-      (frame) => this.waiting?.resolve(new thrift.TBinaryProtocol(frame)),
-      0,
-    );
+    const receive = thrift.TFramedTransport.receiver((frame) => {
+      // The receiver would read a negative length as one frame after another, without end.
+      if (!this.waiting) throw new Error('an answer that nothing asked for');
+      this.waiting.resolve(new thrift.TBinaryProtocol(frame));
+      this.waiting = undefined;
+    }, 0);
     this.socket = connect({ host, port, noDelay: true })
-      .on('data', receive)
+      .on('data', (bytes) => {
+        try {
+          receive(bytes);
+        } catch (cause) {
+          this.break('NIMBUS_FAILED', 'sent what is not Thrift. Check the port.', cause);
+        }
+      })
       .on('error', (cause: NodeJS.ErrnoException) => {
         const advice = 'Check the address, and that Nimbus runs.';
         this.break('NIMBUS_UNREACHABLE', `cannot be reached (${cause.code}). ${advice}`, cause);

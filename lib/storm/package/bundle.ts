@@ -71,7 +71,7 @@ function ownLocations(folder: string, assets: Set<string>): Plugin {
         const meta = `((url, filename = process.getBuiltinModule('url').fileURLToPath(url)) => ({ url, filename, dirname: process.getBuiltinModule('path').dirname(filename) }))(${url})`;
         // After a shebang and "use strict", which must come first, and on no line of its own.
         const contents = source.replace(
-          /^\uFEFF?(#!.*\n)?(\s*(['"])use strict\3;?)?/,
+          /^\uFEFF?(#![^\n]*\n)?(\s*(['"])use strict\3;?)?/,
           (head) => `${head};var ${META} = ${meta};`,
         );
         return { contents, loader: extname(path).replace(/^\.[cm]?/, '') as Loader };

@@ -245,11 +245,9 @@ export class StormBolt implements Sender {
     };
     if (site.flow.lifetime.closed) return;
     const notes = [...finished].flatMap((delivery) => delivery.notes);
-    const writes = [
-      journal?.commit(),
-      notes.length > 0 ? setup.storage!.mail.post(notes) : undefined,
-    ];
-    if (!writes.some(Boolean)) return release();
+    const posted = notes.length > 0 ? setup.storage!.mail.post(notes) : undefined;
+    const writes = [journal?.commit(), posted].filter((write) => write !== undefined);
+    if (writes.length === 0) return release();
     this.writing = Promise.all(writes)
       .then(() => {
         this.writing = undefined;

@@ -52,10 +52,6 @@ export class Ledger {
     this.onChange = onChange;
   }
 
-  get size(): number {
-    return [...this.accounts.values()].reduce((sum, { entries }) => sum + entries.length, 0);
-  }
-
   /** Takes back what `onChange` was told. */
   restore(saved: Iterable<readonly [unknown, unknown]>): void {
     for (const [key, value] of saved) {

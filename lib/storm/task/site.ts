@@ -111,7 +111,7 @@ export class Site {
       failed: fail,
     });
     this.flow = this.worker.flow;
-    this.api = new WorkerApi(this.worker, () => {});
+    this.api = new WorkerApi(this.worker);
     this.broadcasts = new Broadcasts(this.flow);
     if (this.feedsEventTime) watchEventTime(this.flow);
     // The rest of a network serves checkpoints and rebalancing, which here are Storm's business.
