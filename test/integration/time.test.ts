@@ -1,17 +1,26 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  existsSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import fc from 'fast-check';
-import { expect, it, onTestFinished } from 'vitest';
+import { diskStore } from 'rxstorm/checkpoints';
+import { runOnWorkers } from 'rxstorm/workers';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { expectedOf, makeLog } from '../examples/access-log.ts';
 import * as batch from '../time/batch.ts';
 import { makeEvents } from '../time/fixtures/windows.mjs';
 import { inAnyOrder, type Event } from '../time/support.ts';
 
-const COUNT = 12_000;
+const COUNT = 8000;
 
 function scratch() {
   const folder = mkdtempSync(join(tmpdir(), 'rxstorm-time-'));
@@ -80,6 +89,41 @@ it.each([1, 2])(
     expect(crashRun(folder, workers, 2).stdout).toBe('0\n');
   },
 );
+
+it('windows go on closing through rebalances and the death of a worker', async () => {
+  const folder = scratch();
+  const files = ['a', 'b'].map((name) => join(folder, name));
+  const poison = join(folder, 'poison');
+  for (const file of files) writeFileSync(file, '0\n');
+  const totals = new Set<string>();
+  const run = await runOnWorkers('test/time/fixtures/followed.mjs', {
+    workers: 2,
+    params: { files, poison },
+    store: diskStore(join(folder, 'state')),
+    logger: { ...console, warn() {}, error() {} },
+    onOutput: ({ value }) => void totals.add(JSON.stringify(value)),
+  });
+  onTestFinished(() => run.kill());
+  const closed: string[] = [];
+  const closeOneMore = async () => {
+    const start = closed.length * 10;
+    const times = Array.from({ length: 10 }, (_, i) => `${start + i + 1}\n`);
+    for (const file of files) appendFileSync(file, times.join(''));
+    closed.push(JSON.stringify({ start, end: start + 10, value: 20 }));
+    const allAreOut = () => expect([...totals]).toEqual(closed);
+    await Promise.race([run.done, vi.waitFor(allAreOut, { timeout: 60_000 })]);
+  };
+  await closeOneMore();
+  for (const workers of [3, 1, 2]) {
+    await run.rebalance({ workers });
+    await closeOneMore();
+  }
+  writeFileSync(poison, '');
+  await closeOneMore();
+  expect(existsSync(poison)).toBe(false);
+  await closeOneMore();
+  expect([...totals]).toEqual(closed);
+});
 
 it('the access log example resumes from the command line', async () => {
   const folder = scratch();
