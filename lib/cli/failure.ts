@@ -20,11 +20,7 @@ export function failureText(error: unknown): string {
     chain.add(link);
   }
   const frames = [...chain].map(ownFrames).findLast((found) => found.length > 0) ?? [];
-  // Node names a compiled file by a URL that holds all of its code.
-  const message = (typeof error === 'string' ? error : messageOf(error)).replace(
-    /data:text\/javascript;base64,[\w+/=]+/g,
-    'the compiled topology',
-  );
+  const message = typeof error === 'string' ? error : messageOf(error);
   const lines = [`rxstorm: ${message}${code ? ` [${code}]` : ''}`, ...frames];
   if (code && HINTS[code]) lines.push(HINTS[code]);
   return `${lines.join('\n')}\n`;
@@ -35,7 +31,7 @@ function ownFrames({ stack = '' }: Error): string[] {
   return stack
     .split('\n')
     .filter((line) => /^\s+at .*:\d+:\d+\)?$/.test(line))
-    .filter((line) => !/[ (]node:|node_modules|rxjs[\\/]|data:text/.test(line))
+    .filter((line) => !/[ (]node:|node_modules|rxjs[\\/]/.test(line))
     .filter((line) => !library.some((prefix) => line.includes(prefix)))
     .slice(0, MAX_FRAMES);
 }

@@ -1,6 +1,7 @@
-import { readFile } from 'node:fs/promises';
+import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { createRequire, isBuiltin } from 'node:module';
-import { dirname, extname, isAbsolute } from 'node:path';
+import { tmpdir } from 'node:os';
+import { basename, dirname, extname, isAbsolute, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { isMainThread } from 'node:worker_threads';
 import { build, stop, type Loader, type OnResolveResult, type Plugin } from 'esbuild';
@@ -8,10 +9,30 @@ import { isCommonJs, isTypeScript } from './project.ts';
 
 const META = '__rxstormMeta';
 const quote = JSON.stringify;
+const imported = new Map<string, unknown>();
+
+/**
+ * Like `import`, it evaluates a file once. The code passes through a temporary file, since the
+ * project may be read-only and Node applies no source map to a `data:` URL.
+ */
+export async function importCompiled(path: string): Promise<unknown> {
+  if (imported.has(path)) return imported.get(path);
+  const code = await compile(path);
+  const folder = await mkdtemp(join(tmpdir(), 'rxstorm-'));
+  try {
+    const compiled = join(folder, `${basename(path)}.mjs`);
+    await writeFile(compiled, code);
+    process.setSourceMapsEnabled(true);
+    imported.set(path, await import(/* @vite-ignore */ pathToFileURL(compiled).href));
+    return imported.get(path);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
 
 /**
  * Joins a file and the project's files that it imports into one ES module with a source map.
- * Packages stay outside it, named by absolute URL, so it runs without being written anywhere.
+ * Packages stay outside it, named by absolute URL, so it runs from any folder.
  */
 export async function compile(path: string): Promise<string> {
   const folder = dirname(path);

@@ -21,15 +21,12 @@ export async function loadTopology(file: string | URL, params: unknown = {}): Pr
 }
 
 async function importFile(path: string): Promise<unknown> {
-  const compile = async (): Promise<string> => (await import('./compile.ts')).compile(path);
-  if (!needsCompiling(path)) {
-    return import(/* @vite-ignore */ pathToFileURL(path).href).catch(async (error: unknown) => {
-      // Node does not tell where an ES module's syntax error is, but the compiler does.
-      if (error instanceof SyntaxError) await compile();
-      throw error;
-    });
+  if (needsCompiling(path)) return (await import('./compile.ts')).importCompiled(path);
+  try {
+    return await import(/* @vite-ignore */ pathToFileURL(path).href);
+  } catch (error) {
+    // Node does not tell where an ES module's syntax error is, but the compiler does.
+    if (error instanceof SyntaxError) await (await import('./compile.ts')).compile(path);
+    throw error;
   }
-  const code = Buffer.from(await compile()).toString('base64');
-  process.setSourceMapsEnabled(true);
-  return import(/* @vite-ignore */ `data:text/javascript;base64,${code}`);
 }

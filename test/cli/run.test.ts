@@ -75,12 +75,12 @@ test('the first Ctrl-C drains, and the second kills', async () => {
 test('a wrong command line is refused with its cause', async () => {
   const root = project({ 'empty.mjs': '' });
   const cases = [
-    [['run', 'missing.ts'], 'there is no file'],
-    [['run', 'empty.mjs'], 'export default topology'],
-    [['run', 'empty.mjs', '--workers', 'two'], 'Give a positive integer'],
+    ['run missing.ts', 'there is no file'],
+    ['run empty.mjs', 'export default topology'],
+    ['run empty.mjs --workers two', 'Give a positive integer'],
   ];
   for (const [args, message] of cases) {
     const expected = { code: 1, stdout: '', stderr: expect.stringContaining(message) };
-    expect(await rxstorm(root, ...args)).toMatchObject(expected);
+    expect(await rxstorm(root, ...args.split(' '))).toMatchObject(expected);
   }
 });

@@ -16,7 +16,7 @@ const counting = (source, spoutOptions = '{}') =>
   topologyFile(`
     const input = topology.spout('input', ${source}, ${spoutOptions});
     const slow = topology.bolt('slow', input.shuffleGrouping(), execute(async (word) => {
-      await new Promise(setImmediate);
+      await null;
       return [word];
     }, { concurrency: 4 }), { executors: 2 });
     topology.bolt('count', slow.fieldsGrouping((word) => word), stateful({

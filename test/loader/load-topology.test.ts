@@ -63,6 +63,5 @@ test.each([
 ])('a mistake in %s is shown briefly: %j', async (name, source, message) => {
   const { code, stderr } = await rxstorm(project({ [name]: source }), 'run', name);
   expect(stderr).toMatch(message);
-  expect(stderr).not.toContain('base64');
   expect(code).toBe(1);
 });

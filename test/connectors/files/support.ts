@@ -22,7 +22,7 @@ export const readAll = (source, options = {}) =>
   lastValueFrom(spout(source).pipe(replay(options), ack(), toArray()));
 
 /** Drives one task's reader as a spout does. */
-export function open(source, { taskIndex = 0, taskCount = 1, position = undefined } = {}) {
+export function open(source, { taskIndex = 0, taskCount = 1, position } = {}) {
   const warnings = [];
   let signal = () => {};
   let failure;
