@@ -141,10 +141,10 @@ export class Fetcher {
   }
 
   private accept(partition: Partition, answer: fetchV13.FetchResponsePartition): void {
-    const { records = [], abortedTransactions, lastStableOffset } = answer;
+    const { records, abortedTransactions, lastStableOffset } = answer;
     partition.outage = undefined;
     partition.logEnd = Number(lastStableOffset);
-    if (records.length === 0) return;
+    if (!records?.length) return;
     this.servedAt.set(partition, ++this.served);
     const chunk = toChunk(records, abortedTransactions ?? [], partition.fetchOffset);
     this.holdings.deliver(partition, chunk);
