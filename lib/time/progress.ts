@@ -30,6 +30,8 @@ export class Progress implements Board, Sleeper {
   private readonly clocks = new Map<string, Clock>();
   private strays: Strays | undefined;
   private publishing: Subscription | undefined;
+  /** Present while time is frozen. */
+  private sleepers: (() => void)[] | undefined;
   private spouts = 0;
   private holds = 0;
   private stale = false;
@@ -70,6 +72,27 @@ export class Progress implements Board, Sleeper {
       this.holds--;
       this.refresh();
     };
+  }
+
+  /**
+   * Stops time of both kinds until `thaw`. A task that is built but not yet restored must not tell
+   * later windows that it has nothing more to give.
+   */
+  freeze(): void {
+    this.sleepers ??= [];
+  }
+
+  thaw(): void {
+    const { sleepers = [] } = this;
+    this.sleepers = undefined;
+    this.flow.turn(() => sleepers.forEach((wake) => wake()));
+    this.refresh();
+  }
+
+  /** Runs a timer's `work` as a turn, now or when time goes on. */
+  whenThawed(work: () => void): void {
+    if (this.sleepers) this.sleepers.push(work);
+    else this.flow.turn(work);
   }
 
   /** The clock that the tasks of a stage share. It tells `listener` until the scope ends. */
@@ -156,7 +179,8 @@ export class Progress implements Board, Sleeper {
         const all = [...this.reports.values()];
         for (const clock of this.clocks.values()) clock.rewire(all);
       }
-      if (this.holds === 0) for (const clock of this.clocks.values()) clock.measure();
+      if (this.holds > 0 || this.sleepers) return;
+      for (const clock of this.clocks.values()) clock.measure();
     }
   }
 

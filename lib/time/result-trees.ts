@@ -18,7 +18,7 @@ export class ResultTrees implements TreeOwner {
   private readonly scale: Scale;
   private readonly progress: Progress;
   private readonly prefix: Prefix;
-  private readonly report: Report & { readonly promised: Promised };
+  private report: Report & { readonly promised: Promised };
   private heldBack: Tree[] = [];
   private next = -Infinity;
   private quiet = false;
@@ -43,8 +43,7 @@ export class ResultTrees implements TreeOwner {
     };
     this.progress.owners.add(this);
     this.progress.post(this.report);
-    // Results that are in a user's operators outlast the end of the output.
-    scope.lifetime.add(() => this.ended || this.progress.withdraw(this.report));
+    scope.lifetime.add(() => this.leave());
   }
 
   /** Whether a stage that goes by event time may be waiting for these results. */
@@ -90,6 +89,22 @@ export class ResultTrees implements TreeOwner {
       this.scope.flow.turn(() => trees.forEach((held) => held.release()));
     }
     this.update();
+  }
+
+  /** A task that is removed before its end may go on elsewhere. Its open results stay here. */
+  private leave(): void {
+    const { report, progress } = this;
+    if (this.ended || this.scope.flow.lifetime.closed) return;
+    if (this.prefix.size > 0 && report.component !== '') {
+      this.ended = true;
+      this.report = {
+        ...report,
+        id: `${report.id} left ${Math.random()}`,
+        promised: { ...report.promised },
+      };
+      progress.post(this.report);
+    }
+    progress.withdraw(report);
   }
 
   private learn(time: number, stamps: ReadonlyMap<string, number>): void {

@@ -2,7 +2,7 @@ import { asyncScheduler, type Subscription } from 'rxjs';
 import type { Scope } from '../tuple/scope.ts';
 import type { Tree, TreeOwner } from '../tuple/tree.ts';
 import type { Clock, ClockListener } from './clock.ts';
-import { watchEventTime, type Progress } from './progress.ts';
+import { progressOf, watchEventTime, type Progress } from './progress.ts';
 import { earliestOf } from './report.ts';
 import type { ResultTrees } from './result-trees.ts';
 import type { Scale } from './windowing.ts';
@@ -84,12 +84,14 @@ export class EventTime<In> implements Time<In>, ClockListener {
   }
 }
 
+/** As the time of an alarm, it is before any that could be asked for. */
+const STOPPED = -Infinity;
 const LONGEST_ALARM = 2 ** 31 - 1;
 /** While a later window waits on a task, it hears of the task's time at most this often. */
 const HEARTBEAT = 100;
 
 export class ProcessingTime<In> implements Time<In> {
-  private readonly scope: Scope;
+  private readonly progress: Progress;
   private readonly scale: Scale;
   private readonly keeper: Keeper;
   private alarm: Subscription | undefined;
@@ -97,7 +99,7 @@ export class ProcessingTime<In> implements Time<In> {
   private unused = true;
 
   constructor(scope: Scope, scale: Scale, keeper: Keeper) {
-    this.scope = scope;
+    this.progress = progressOf(scope.flow);
     this.scale = scale;
     this.keeper = keeper;
     // A topology learns only once all its tasks are built whether one of them waits on this one.
@@ -122,17 +124,18 @@ export class ProcessingTime<In> implements Time<In> {
     this.alarm?.unsubscribe();
     this.alarmAt = due;
     const delay = Math.min(Math.max(0, due - asyncScheduler.now()), LONGEST_ALARM);
-    this.alarm = asyncScheduler.schedule(() => this.scope.flow.turn(() => this.ring()), delay);
+    this.alarm = asyncScheduler.schedule(() => this.progress.whenThawed(() => this.ring()), delay);
   }
 
   stop(): void {
     this.alarm?.unsubscribe();
-    this.alarmAt = -Infinity;
+    this.alarmAt = STOPPED;
   }
 
   private ring(): void {
     const { keeper } = this;
     const now = asyncScheduler.now();
+    if (this.alarmAt === STOPPED) return;
     this.alarmAt = Infinity;
     keeper.advance(now);
     keeper.trees.reach(keeper.watermark, this.unused);

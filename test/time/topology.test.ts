@@ -13,7 +13,16 @@ import {
   type Store,
 } from 'rxstorm';
 import { describe, expect, it, vi } from 'vitest';
-import { at, counting, inAnyOrder, pass, useVirtualTime, watch, type Event } from './support.ts';
+import {
+  at,
+  counting,
+  inAnyOrder,
+  pass,
+  sleep,
+  useVirtualTime,
+  watch,
+  type Event,
+} from './support.ts';
 
 useVirtualTime();
 
@@ -199,6 +208,38 @@ it('closes a saved window of arrival time that fell due while the run was down',
   expect(await runOnce(windows, [at(0), at(0)], { store, stop: true })).toEqual([]);
   await pass(5000);
   expect(await runOnce(windows, [], { store, stop: true })).toMatchObject([{ start: 0, value: 2 }]);
+});
+
+it('hands a window that fell due while the run was down to the next window in time', async () => {
+  const store = memoryStore();
+  const load = store.load.bind(store);
+  store.load = () => sleep(500).then(load);
+  const start = () => {
+    const topology = new Topology('chain');
+    const input = topology.input<Event>('events');
+    const first = topology.bolt(
+      'first',
+      input.fieldsGrouping('key'),
+      tumblingWindow({ size: 1000, ...counting }),
+    );
+    const second = topology.bolt(
+      'second',
+      first.globalGrouping(),
+      tumblingWindow({ size: 1000, timestamp: 'start' }),
+    );
+    const source = new Subject<Event>();
+    const run = topology.run({ inputs: input.feed(source), store });
+    return { source, run, seen: watch(run.output(second)) };
+  };
+  const before = start();
+  for (const key of ['a', 'b', 'c']) before.source.next(at(0, key));
+  await pass(600);
+  await Promise.all([before.run.stop(), pass(10)]);
+  await pass(5000);
+  const after = start();
+  await pass(600);
+  expect(after.seen.values).toMatchObject([{ start: 0, value: { length: 3 } }]);
+  await Promise.all([after.run.kill(), pass(10)]);
 });
 
 it('refuses saved windows of another size', async () => {
