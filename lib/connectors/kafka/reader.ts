@@ -22,9 +22,9 @@ const UNASSIGNED = '(unassigned)';
 
 /** One task of a Kafka spout. Reading takes from memory; a `Consumer` does all that waits. */
 export class KafkaReader implements Reader<Message> {
-  receipt: Receipt | undefined;
-  partition: string | undefined;
-  offset: number | undefined;
+  receipt: Receipt | undefined = undefined;
+  partition: string | undefined = undefined;
+  offset: number | undefined = undefined;
   unreadable: { value: unknown; error: unknown } | undefined;
   private readonly feed: Feed;
   private readonly options: ReaderOptions;
