@@ -25,6 +25,15 @@ export { stateful, type StatefulOptions } from './operators/stateful.ts';
 export type { CallContext } from './lib/bolt/call-context.ts';
 export { StormError } from './lib/errors/storm-error.ts';
 export type { SpoutSource } from './lib/spout/readers.ts';
+export {
+  END,
+  SOURCE,
+  UNREADABLE,
+  WAIT,
+  type Feed,
+  type Reader,
+  type Source,
+} from './lib/spout/source.ts';
 export type { SpoutOptions } from './lib/spout/spout.ts';
 export type { Bolt } from './lib/tuple/bolt.ts';
 export type { DeadLetter, ReplayOptions } from './lib/tuple/policy.ts';

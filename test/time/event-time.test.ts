@@ -3,19 +3,22 @@ import {
   ack,
   batch,
   countWindow,
+  END,
   execute,
   fieldsGrouping,
   join,
   perTask,
   replay,
   slidingWindow,
+  SOURCE,
   spout,
   tumblingWindow,
+  WAIT,
   type DeadLetter,
+  type Source,
   type WindowResult,
 } from 'rxstorm';
 import { describe, expect, it, vi } from 'vitest';
-import { END, SOURCE, WAIT, type Source } from '../../lib/spout/source.ts';
 import { at, counting, drain, pass, sleep, useVirtualTime, watch, type Event } from './support.ts';
 
 useVirtualTime();

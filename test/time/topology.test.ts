@@ -221,6 +221,7 @@ it('hands a window that fell due while the run was down to the next window in ti
       'first',
       input.fieldsGrouping('key'),
       tumblingWindow({ size: 1000, ...counting }),
+      { executors: 8 },
     );
     const second = topology.bolt(
       'second',
