@@ -11,7 +11,7 @@ import type { ValueOf } from '../lib/tuple/tuple.ts';
  * orders$.pipe(customGrouping((order, { count }) => (order.urgent ? 0 : count - 1), 2, map(ship)))
  */
 export function customGrouping<In, Out>(
-  strategy: Strategy<ValueOf<In>>,
+  strategy: NoInfer<Strategy<ValueOf<In>>>,
   tasks: number,
   pipeline: Pipeline<In, Out>,
 ): OperatorFunction<In, Out> {

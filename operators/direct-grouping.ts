@@ -11,7 +11,7 @@ import type { ValueOf } from '../lib/tuple/tuple.ts';
  * jobs$.pipe(directGrouping((job) => job.shard, 4, map(work)))
  */
 export function directGrouping<In, Out>(
-  choose: (value: ValueOf<In>, taskCount: number) => number,
+  choose: (value: NoInfer<ValueOf<In>>, taskCount: number) => number,
   tasks: number,
   pipeline: Pipeline<In, Out>,
 ): OperatorFunction<In, Out> {

@@ -12,7 +12,7 @@ import type { ValueOf } from '../lib/tuple/tuple.ts';
  * clicks$.pipe(fieldsGrouping('userId', 4, perKey(scan((sum, click) => sum + click.cost, 0))))
  */
 export function fieldsGrouping<In, Out>(
-  key: KeySelector<ValueOf<In>>,
+  key: NoInfer<KeySelector<ValueOf<In>>>,
   tasks: number,
   pipeline: Pipeline<In, Out>,
 ): OperatorFunction<In, Out> {

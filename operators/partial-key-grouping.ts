@@ -13,7 +13,7 @@ import type { ValueOf } from '../lib/tuple/tuple.ts';
  * words$.pipe(partialKeyGrouping((word) => word, 10, perKey(count())))
  */
 export function partialKeyGrouping<In, Out>(
-  key: KeySelector<ValueOf<In>>,
+  key: NoInfer<KeySelector<ValueOf<In>>>,
   tasks: number,
   pipeline: Pipeline<In, Out>,
 ): OperatorFunction<In, Out> {

@@ -24,36 +24,6 @@ type Like<In, Out> = [In] extends [Tuple<unknown>] ? Tuple<Out> : Out;
  * @example
  * clicks$.pipe(fieldsGrouping('userId', 4, perKey(debounceTime(300), { ttl: 60_000 })))
  */
-export function perKey<V, A, In = V>(
-  op1: Op<Given<In, V>, A>,
-  options?: PerKeyOptions,
-): Op<In, Like<In, A>>;
-export function perKey<V, A, B, In = V>(
-  op1: Op<Given<In, V>, A>,
-  op2: Op<A, B>,
-  options?: PerKeyOptions,
-): Op<In, Like<In, B>>;
-export function perKey<V, A, B, C, In = V>(
-  op1: Op<Given<In, V>, A>,
-  op2: Op<A, B>,
-  op3: Op<B, C>,
-  options?: PerKeyOptions,
-): Op<In, Like<In, C>>;
-export function perKey<V, A, B, C, D, In = V>(
-  op1: Op<Given<In, V>, A>,
-  op2: Op<A, B>,
-  op3: Op<B, C>,
-  op4: Op<C, D>,
-  options?: PerKeyOptions,
-): Op<In, Like<In, D>>;
-export function perKey<V, A, B, C, D, E, In = V>(
-  op1: Op<Given<In, V>, A>,
-  op2: Op<A, B>,
-  op3: Op<B, C>,
-  op4: Op<C, D>,
-  op5: Op<D, E>,
-  options?: PerKeyOptions,
-): Op<In, Like<In, E>>;
 export function perKey<V, A, B, C, D, E, F, In = V>(
   op1: Op<Given<In, V>, A>,
   op2: Op<A, B>,
@@ -63,6 +33,37 @@ export function perKey<V, A, B, C, D, E, F, In = V>(
   op6: Op<E, F>,
   options?: PerKeyOptions,
 ): Op<In, Like<In, F>>;
+export function perKey<V, A, B, C, D, E, In = V>(
+  op1: Op<Given<In, V>, A>,
+  op2: Op<A, B>,
+  op3: Op<B, C>,
+  op4: Op<C, D>,
+  op5: Op<D, E>,
+  options?: PerKeyOptions,
+): Op<In, Like<In, E>>;
+export function perKey<V, A, B, C, D, In = V>(
+  op1: Op<Given<In, V>, A>,
+  op2: Op<A, B>,
+  op3: Op<B, C>,
+  op4: Op<C, D>,
+  options?: PerKeyOptions,
+): Op<In, Like<In, D>>;
+export function perKey<V, A, B, C, In = V>(
+  op1: Op<Given<In, V>, A>,
+  op2: Op<A, B>,
+  op3: Op<B, C>,
+  options?: PerKeyOptions,
+): Op<In, Like<In, C>>;
+export function perKey<V, A, B, In = V>(
+  op1: Op<Given<In, V>, A>,
+  op2: Op<A, B>,
+  options?: PerKeyOptions,
+): Op<In, Like<In, B>>;
+export function perKey<V, A, In = V>(
+  op1: Op<Given<In, V>, A>,
+  options?: PerKeyOptions,
+): Op<In, Like<In, A>>;
+// Longest first: tried as the options of a shorter overload, an operator would lose its input's type.
 export function perKey(...args: unknown[]): Op<unknown, unknown> {
   const rules = { ttl: DURATION, volatile: BOOLEAN };
   const [operator, { ttl = Infinity, volatile = false }] = operatorsAndOptions<PerKeyOptions>(

@@ -17,33 +17,6 @@ export interface PerTaskOptions {
  * @example
  * perTask(distinctUntilChanged(), pairwise())
  */
-export function perTask<In, A>(op1: Op<In, A>, options?: PerTaskOptions): Bolt<In, A>;
-export function perTask<In, A, B>(
-  op1: Op<In, A>,
-  op2: Op<A, B>,
-  options?: PerTaskOptions,
-): Bolt<In, B>;
-export function perTask<In, A, B, C>(
-  op1: Op<In, A>,
-  op2: Op<A, B>,
-  op3: Op<B, C>,
-  options?: PerTaskOptions,
-): Bolt<In, C>;
-export function perTask<In, A, B, C, D>(
-  op1: Op<In, A>,
-  op2: Op<A, B>,
-  op3: Op<B, C>,
-  op4: Op<C, D>,
-  options?: PerTaskOptions,
-): Bolt<In, D>;
-export function perTask<In, A, B, C, D, E>(
-  op1: Op<In, A>,
-  op2: Op<A, B>,
-  op3: Op<B, C>,
-  op4: Op<C, D>,
-  op5: Op<D, E>,
-  options?: PerTaskOptions,
-): Bolt<In, E>;
 export function perTask<In, A, B, C, D, E, F>(
   op1: Op<In, A>,
   op2: Op<A, B>,
@@ -53,6 +26,34 @@ export function perTask<In, A, B, C, D, E, F>(
   op6: Op<E, F>,
   options?: PerTaskOptions,
 ): Bolt<In, F>;
+export function perTask<In, A, B, C, D, E>(
+  op1: Op<In, A>,
+  op2: Op<A, B>,
+  op3: Op<B, C>,
+  op4: Op<C, D>,
+  op5: Op<D, E>,
+  options?: PerTaskOptions,
+): Bolt<In, E>;
+export function perTask<In, A, B, C, D>(
+  op1: Op<In, A>,
+  op2: Op<A, B>,
+  op3: Op<B, C>,
+  op4: Op<C, D>,
+  options?: PerTaskOptions,
+): Bolt<In, D>;
+export function perTask<In, A, B, C>(
+  op1: Op<In, A>,
+  op2: Op<A, B>,
+  op3: Op<B, C>,
+  options?: PerTaskOptions,
+): Bolt<In, C>;
+export function perTask<In, A, B>(
+  op1: Op<In, A>,
+  op2: Op<A, B>,
+  options?: PerTaskOptions,
+): Bolt<In, B>;
+export function perTask<In, A>(op1: Op<In, A>, options?: PerTaskOptions): Bolt<In, A>;
+// Longest first: tried as the options of a shorter overload, an operator would lose its input's type.
 export function perTask(...args: unknown[]): Bolt<unknown, unknown> {
   const [operator, { volatile = false }] = operatorsAndOptions<PerTaskOptions>('perTask', args, {
     volatile: BOOLEAN,

@@ -13,33 +13,6 @@ import { EXECUTE_RULES, type ExecuteOptions } from './execute.ts';
  * @example
  * perTuple(filter((url) => url !== ''), mergeMap((url) => fromFetch(url)), { concurrency: 8 })
  */
-export function perTuple<In, A>(op1: Op<In, A>, options?: ExecuteOptions): Bolt<In, A>;
-export function perTuple<In, A, B>(
-  op1: Op<In, A>,
-  op2: Op<A, B>,
-  options?: ExecuteOptions,
-): Bolt<In, B>;
-export function perTuple<In, A, B, C>(
-  op1: Op<In, A>,
-  op2: Op<A, B>,
-  op3: Op<B, C>,
-  options?: ExecuteOptions,
-): Bolt<In, C>;
-export function perTuple<In, A, B, C, D>(
-  op1: Op<In, A>,
-  op2: Op<A, B>,
-  op3: Op<B, C>,
-  op4: Op<C, D>,
-  options?: ExecuteOptions,
-): Bolt<In, D>;
-export function perTuple<In, A, B, C, D, E>(
-  op1: Op<In, A>,
-  op2: Op<A, B>,
-  op3: Op<B, C>,
-  op4: Op<C, D>,
-  op5: Op<D, E>,
-  options?: ExecuteOptions,
-): Bolt<In, E>;
 export function perTuple<In, A, B, C, D, E, F>(
   op1: Op<In, A>,
   op2: Op<A, B>,
@@ -49,6 +22,34 @@ export function perTuple<In, A, B, C, D, E, F>(
   op6: Op<E, F>,
   options?: ExecuteOptions,
 ): Bolt<In, F>;
+export function perTuple<In, A, B, C, D, E>(
+  op1: Op<In, A>,
+  op2: Op<A, B>,
+  op3: Op<B, C>,
+  op4: Op<C, D>,
+  op5: Op<D, E>,
+  options?: ExecuteOptions,
+): Bolt<In, E>;
+export function perTuple<In, A, B, C, D>(
+  op1: Op<In, A>,
+  op2: Op<A, B>,
+  op3: Op<B, C>,
+  op4: Op<C, D>,
+  options?: ExecuteOptions,
+): Bolt<In, D>;
+export function perTuple<In, A, B, C>(
+  op1: Op<In, A>,
+  op2: Op<A, B>,
+  op3: Op<B, C>,
+  options?: ExecuteOptions,
+): Bolt<In, C>;
+export function perTuple<In, A, B>(
+  op1: Op<In, A>,
+  op2: Op<A, B>,
+  options?: ExecuteOptions,
+): Bolt<In, B>;
+export function perTuple<In, A>(op1: Op<In, A>, options?: ExecuteOptions): Bolt<In, A>;
+// Longest first: tried as the options of a shorter overload, an operator would lose its input's type.
 export function perTuple(...args: unknown[]): Bolt<unknown, unknown> {
   const [operator, options] = operatorsAndOptions<ExecuteOptions>('perTuple', args, EXECUTE_RULES);
   const { concurrency = 1, name = 'perTuple' } = options;

@@ -12,7 +12,7 @@ import { connect, stageOutput } from '../lib/tuple/stage.ts';
  * @example
  * spout(orders).pipe(replay({ retries: 5, deadLetter: save }), execute(charge), ack())
  */
-export function replay<T>(options: ReplayOptions<T> = {}): Bolt<T, T> {
+export function replay<T>(options: ReplayOptions<NoInfer<T>> = {}): Bolt<T, T> {
   checkOptions<ReplayOptions<T>>('replay', options, REPLAY_RULES);
   const policy = toPolicy(options);
   return (source) =>

@@ -5,11 +5,12 @@ import type { Tree } from '../tuple/tree.ts';
 import type { AnyOperator } from './operators.ts';
 import { Call, type Handler } from './runner.ts';
 
-/** One value's subscription. It keeps the outputs until completion shows that they count. */
-class Subscribed extends Call<unknown> implements Observer<unknown> {
+/** Watches one value's subscription, and keeps the outputs until completion shows that they count. */
+class Attempt implements Observer<unknown> {
   readonly outputs: unknown[] = [];
   outcome: 'complete' | { error: unknown } | undefined = undefined;
-  subscription: Subscription | undefined = undefined;
+  /** Made only if the subscription outlasts its turn. */
+  call: Subscribed | undefined = undefined;
 
   next(output: unknown): void {
     this.outputs.push(output);
@@ -17,16 +18,25 @@ class Subscribed extends Call<unknown> implements Observer<unknown> {
 
   error(error: unknown): void {
     this.outcome = { error };
-    this.fail(error);
+    this.call?.fail(error);
   }
 
   complete(): void {
     this.outcome = 'complete';
-    this.succeed(this.outputs);
+    this.call?.succeed(this.outputs);
+  }
+}
+
+class Subscribed extends Call<unknown> {
+  private readonly subscription: Subscription;
+
+  constructor(subscription: Subscription) {
+    super();
+    this.subscription = subscription;
   }
 
   override abort(): void {
-    this.subscription?.unsubscribe();
+    this.subscription.unsubscribe();
   }
 }
 
@@ -40,15 +50,15 @@ export class PerTupleHandler implements Handler<unknown, unknown> {
   }
 
   attempt(value: unknown, tree: Tree, key: Key): Call<unknown> | undefined {
-    const call = new Subscribed();
+    const attempt = new Attempt();
     // `of(value)` would take a value that has a `schedule` method for a scheduler.
     const one = new Observable((subscriber) => {
       subscriber.next(value);
       subscriber.complete();
     });
-    call.subscription = this.operator(one).subscribe(call);
-    const { outcome, outputs } = call;
-    if (outcome === undefined) return call;
+    const subscription = this.operator(one).subscribe(attempt);
+    const { outcome, outputs } = attempt;
+    if (outcome === undefined) return (attempt.call = new Subscribed(subscription));
     if (outcome !== 'complete') throw outcome.error;
     for (let i = 0; i < outputs.length; i++) this.out.push(outputs[i], tree, key);
     return undefined;

@@ -32,6 +32,7 @@ import {
   spout,
   stateful,
   Topology,
+  type DeadLetter,
   type Handle,
   type Tuple,
 } from 'rxstorm';
@@ -96,6 +97,34 @@ expectTypeOf(
 const total = perKey(scan((sum, click: Click) => sum + click.cost, 0));
 expectTypeOf(clicks$.pipe(fieldsGrouping('userId', 4, total))).toEqualTypeOf<Observable<number>>();
 
+// A function that is typed for values also serves tuples.
+declare const costOf: (click: Click) => number;
+expectTypeOf(
+  spout(clicks$).pipe(
+    fieldsGrouping(
+      costOf,
+      2,
+      execute((click) => [click]),
+    ),
+    partialKeyGrouping(
+      costOf,
+      2,
+      execute((click) => [click]),
+    ),
+    directGrouping(
+      costOf,
+      2,
+      execute((click) => [click]),
+    ),
+    customGrouping(
+      costOf,
+      2,
+      execute((click) => [click.page]),
+    ),
+    ack(),
+  ),
+).toEqualTypeOf<Observable<string>>();
+
 // Word count.
 expectTypeOf(
   spout(sentences).pipe(
@@ -146,6 +175,36 @@ expectTypeOf(
     ack(),
   ),
 ).toEqualTypeOf<Observable<never>>();
+
+// Operators infer their input with or without options after them.
+declare const save: (letter: DeadLetter) => void;
+expectTypeOf(
+  spout(sentences).pipe(
+    replay({ deadLetter: save }),
+    perTuple(
+      filter((line) => line !== ''),
+      map((line) => line.length),
+    ),
+    perTask(
+      delay(1),
+      filter((length) => length > 1),
+      map((length) => length.toFixed()),
+    ),
+    fieldsGrouping(
+      String,
+      2,
+      perKey(
+        delay(1),
+        map((text) => text.length),
+      ),
+    ),
+    perTuple(
+      map((length) => length > 2),
+      { concurrency: 2 },
+    ),
+    ack(),
+  ),
+).toEqualTypeOf<Observable<boolean>>();
 
 // State as a draft, from a factory, and with outputs left out.
 expectTypeOf(
