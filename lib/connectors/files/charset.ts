@@ -1,3 +1,5 @@
+import { isUtf8 } from 'node:buffer';
+
 const LF = 10;
 const CR = 13;
 
@@ -9,11 +11,11 @@ export class Charset {
   readonly name: string;
   /** The bytes in one code unit. */
   readonly unit: number;
-  private readonly decoder: TextDecoder;
+  private readonly fatal: boolean;
 
   constructor(encoding: string, fatal: boolean) {
-    this.decoder = new TextDecoder(encoding, { fatal, ignoreBOM: true });
-    this.name = this.decoder.encoding;
+    this.fatal = fatal;
+    this.name = new TextDecoder(encoding).encoding;
     this.unit = this.name.startsWith('utf-16') ? 2 : 1;
   }
 
@@ -50,17 +52,27 @@ export class Charset {
     return ends;
   }
 
-  /** Decodes whole lines. Throws on bytes that are not valid. */
+  /**
+   * Decodes whole lines, and throws on bytes that are not valid. Each line is a string of its own:
+   * V8 keeps a substring as a view, so one word kept as a key would keep its whole chunk alive.
+   */
   split(bytes: Buffer, startOfFile: boolean): string[] {
-    const { decoder } = this;
-    // Outside stream mode, some versions of Node decode windows-1252 as ISO 8859-1.
-    let text =
-      this.name === 'utf-8'
-        ? decoder.decode(bytes)
-        : decoder.decode(bytes, { stream: true }) + decoder.decode();
-    if (startOfFile && text.startsWith('\uFEFF')) text = text.slice(1);
-    const lines = text.includes('\r') ? text.split(/\r\n?|\n/) : text.split('\n');
-    if (lines.at(-1) === '') lines.pop();
+    const lines: string[] = [];
+    if (this.name === 'utf-8' && isUtf8(bytes)) {
+      // Decoding line by line is faster, and keeps ASCII lines at one byte a character.
+      eachLine(bytes.toString('latin1'), (start, end) =>
+        lines.push(bytes.toString(undefined, start, end)),
+      );
+    } else {
+      // Outside stream mode, some versions of Node decode windows-1252 as ISO 8859-1.
+      const decoder = new TextDecoder(this.name, { fatal: this.fatal, ignoreBOM: true });
+      const text = decoder.decode(bytes, { stream: true }) + decoder.decode();
+      eachLine(text, (start, end) => lines.push(` ${text.slice(start, end)}`.slice(1)));
+    }
+    if (startOfFile && lines[0]?.startsWith('\uFEFF')) {
+      if (bytes.length === (this.unit === 1 ? 3 : 2)) return [];
+      lines[0] = lines[0].slice(1);
+    }
     return lines;
   }
 
@@ -75,5 +87,19 @@ export class Charset {
     if (index + this.unit > bytes.length) return -1;
     if (this.unit === 1) return bytes[index]!;
     return this.name === 'utf-16le' ? bytes.readUInt16LE(index) : bytes.readUInt16BE(index);
+  }
+}
+
+function eachLine(text: string, take: (start: number, end: number) => void): void {
+  const find = (char: string, from: number): number => {
+    const index = text.indexOf(char, from);
+    return index < 0 ? text.length : index;
+  };
+  for (let start = 0, lf = -1, cr = -1; start < text.length;) {
+    if (lf < start) lf = find('\n', start);
+    if (cr < start) cr = find('\r', start);
+    const end = Math.min(lf, cr);
+    take(start, end);
+    start = lf === cr + 1 ? lf + 1 : end + 1;
   }
 }

@@ -1,3 +1,4 @@
+import { fileURLToPath } from 'node:url';
 import {
   BOOLEAN,
   check,
@@ -7,7 +8,6 @@ import {
   type Rule,
   type Rules,
 } from '../../errors/check.ts';
-import { fileURLToPath } from 'node:url';
 import { SOURCE, type Source } from '../../spout/source.ts';
 import { parseJson } from './json.ts';
 import { LineReader, SKIP, type Settings } from './line-reader.ts';
@@ -55,7 +55,7 @@ const RULES: Rules<LinesOptions> = {
  */
 export function lines(paths: Path | readonly Path[], options: LinesOptions = {}): Source<string> {
   checkOptions('lines', options, RULES);
-  return source('lines', paths, options, detach);
+  return source('lines', paths, options, (line) => line);
 }
 
 /**
@@ -75,7 +75,7 @@ export function jsonLines<T = unknown>(
     // This also drops the byte order marks in files that were joined end to end.
     const text = line.trim();
     if (text === '') return SKIP;
-    return parse ? parse(detach(text)) : (parseJson(text) as T);
+    return parse ? parse(text) : (parseJson(text) as T);
   });
 }
 
@@ -110,14 +110,6 @@ function source<T>(
     allowGaps,
   };
   return { [SOURCE]: true, name, open: (feed) => new LineReader(settings, feed) };
-}
-
-/**
- * V8 keeps a substring as a view of its parent, so one word kept as a key would keep its whole
- * chunk alive, and state would grow with the input. Joining makes a copy.
- */
-function detach(line: string): string {
-  return ` ${line}`.slice(1);
 }
 
 function isEncoding(label: unknown): boolean {
