@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
@@ -15,9 +15,12 @@ import {
   type Progress,
 } from 'rxstorm/storm';
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import blueGreenYellow from '../../examples/blue-green-yellow/topology.ts';
 import { RedisStore } from '../../lib/storm/task/redis.ts';
 import { startCluster } from '../../scripts/storm-cluster.mjs';
+import { startBroker } from '../../scripts/kafka/broker.mjs';
 import { compile } from '../../scripts/storm/java.mjs';
+import { connectTo, numbers } from '../connectors/kafka/support.ts';
 
 const run = promisify(execFile);
 const fixture = (name: string) => new URL(`../storm/fixtures/${name}`, import.meta.url);
@@ -48,12 +51,6 @@ afterEach(async ({ task }) => {
 function jsonLines(path: string) {
   const lines = existsSync(path) ? readFileSync(path, 'utf8').split('\n').slice(0, -1) : [];
   return lines.map((line) => JSON.parse(line));
-}
-
-async function killWorkerOf(name: string, component: string) {
-  const { id, components } = await topologyStatus(name, { nimbus });
-  const { port } = components.find((each) => each.id === component)!.executors[0]!;
-  return () => process.kill(cluster.workerPid(id, port), 'SIGKILL');
 }
 
 test('word count on two workers is exact, also after each worker is killed', async () => {
@@ -117,6 +114,62 @@ test('word count on two workers is exact, also after each worker is killed', asy
   write(2000);
   await exact();
 }, 420_000);
+
+test('blue/green/yellow gets the executors and tasks of our plan, through the command line', async () => {
+  const rxstorm = (...args: string[]) =>
+    run(process.execPath, ['dist/lib/cli/main.js', ...args, '--nimbus', nimbus]);
+  const { stdout, stderr } = await rxstorm('submit', 'examples/blue-green-yellow/topology.ts');
+  expect(stderr).toMatch(/Uploading \[#+\] (\d+) of \1 kB/);
+  expect(stdout).toMatch(/^blue-green-yellow is ACTIVE on 2 workers/);
+
+  const { components } = await topologyStatus('blue-green-yellow', { nimbus });
+  const placed = components.flatMap(({ id, executors }) =>
+    executors.map((executor) => ({ ...executor, component: id })),
+  );
+  const workers = [...new Set(placed.map(({ port }) => port))].map((port) =>
+    placed.filter((executor) => executor.port === port),
+  );
+  const shape = (executors: readonly { component: string; tasks: readonly number[] }[]) =>
+    executors
+      .map(({ component, tasks }) => `${component} × ${tasks.length}`)
+      .sort()
+      .join();
+  expect(workers.map(shape)).toEqual(
+    blueGreenYellow.plan().workers.map(({ executors }) => shape(executors)),
+  );
+
+  await rxstorm('kill', 'blue-green-yellow', '--drain', '0');
+  expect((await rxstorm('list')).stdout).toBe('No topologies.\n');
+});
+
+test('sums from Kafka to Kafka are exact after the worker is killed, and the group commits', async () => {
+  const broker = await startBroker();
+  const kafka = await connectTo(broker.address);
+  onTestFinished(async () => {
+    await kafka.close();
+    await broker.stop();
+  });
+  const [from, to] = [await kafka.createTopic(3), await kafka.createTopic()];
+  const messages = numbers(20_000, 7);
+  const totals = new Map<unknown, number>();
+  const expected = messages.map(
+    ({ key, value }) =>
+      `${key} ${totals.set(key, (totals.get(key) ?? 0) + Number(value)).get(key)}`,
+  );
+  const written = async () => Number((await kafka.admin.fetchTopicOffsets(to))[0]!.high);
+  const committed = async () => (await kafka.committed(from, from)).reduce((a, b) => a + b);
+
+  const params = { broker: broker.address, from, to };
+  const { id, components } = await submitTopology(fixture('kafka.mjs'), { nimbus, redis, params });
+  const producing = kafka.produce(from, messages);
+  await vi.waitUntil(written, { timeout: 200_000, interval: 5 });
+  process.kill(cluster.workerPid(id, components[0]!.executors[0]!.port), 'SIGKILL');
+  await producing;
+  expect(await written()).toBeLessThan(messages.length);
+  await until(async () => expect(await committed()).toBe(messages.length));
+  const sums = (await kafka.readAll(to)).map(({ value }) => value.replaceAll('"', ''));
+  expect(new Set(sums)).toEqual(new Set(expected));
+});
 
 test('a Python bolt and a file travel with the topology, and its windows close', async () => {
   const output = join(cluster.home, 'windows.jsonl');

@@ -379,7 +379,7 @@ describe('the store', () => {
       .flatMap((records) => [...records])
       .filter(([id]) => /^ledger \d/.test(id));
     const recorded = ledgers.reduce(
-      (sum, [, entry]) => sum + (entry as { seqs: [] }).seqs.length,
+      (sum, [, entry]) => sum + JSON.parse((entry as { ids: string }).ids)[0].length,
       0,
     );
     expect(recorded).toBeLessThanOrEqual(2 * 250 * 4);

@@ -1,3 +1,4 @@
+import { decodeValue, encodeValue } from '../../checkpoints/codec.ts';
 import { keyId, type Key } from '../../key/key.ts';
 import type { RunningTask } from '../../runtime/running-task.ts';
 import { restoreState, takeCut, takeEverything } from '../../runtime/saving.ts';
@@ -11,6 +12,12 @@ const PAGE = 10_000;
 /** What a record counts for, besides its keys, in deciding when to rewrite them all. */
 const PAGE_WEIGHT = 100;
 const SLACK = 200_000;
+
+/** Its columns are encoded apart, since flat ones are much quicker to write. */
+interface Page extends Omit<SavedState, 'keys' | 'states'> {
+  readonly keys: Uint8Array;
+  readonly states: Uint8Array;
+}
 
 /**
  * A bolt task's records in its store. Keyed state is a log of pages, each with the keys that one
@@ -36,7 +43,7 @@ export class Journal {
   /** Gives the task its keyed state. The other records are then there to `take`. */
   async restore(): Promise<void> {
     this.records = await openRecords(this.store, this.task);
-    const pages = this.take('page') as [number, SavedState][];
+    const pages = this.take('page') as [number, Page][];
     pages.sort(([a], [b]) => a - b);
     this.firstPage = pages[0]?.[0] ?? 0;
     this.nextPage = this.firstPage + pages.length;
@@ -44,7 +51,11 @@ export class Journal {
       number,
       { page: SavedState; latest: Map<unknown, [SavedKey, unknown]> }
     >();
-    for (const [, page] of pages) {
+    for (const [, stored] of pages) {
+      const [keys, states] = [stored.keys, stored.states].map((bytes) =>
+        decodeValue(Buffer.from(bytes)),
+      );
+      const page = { ...stored, keys, states } as SavedState;
       const slot = slots.get(page.slot) ?? { page, latest: new Map() };
       slots.set(page.slot, slot);
       this.weight += page.keys.length + PAGE_WEIGHT;
@@ -94,13 +105,13 @@ export class Journal {
     }
     for (const { keys, states, ...place } of state) {
       for (let at = 0; at < keys.length; at += PAGE) {
-        const page = {
+        const page: Page = {
           ...place,
-          keys: keys.slice(at, at + PAGE),
-          states: states.slice(at, at + PAGE),
+          keys: encodeValue(keys.slice(at, at + PAGE)),
+          states: encodeValue(states.slice(at, at + PAGE)),
         };
         this.put('page', this.nextPage++, page);
-        this.weight += page.keys.length + PAGE_WEIGHT;
+        this.weight += Math.min(PAGE, keys.length - at) + PAGE_WEIGHT;
       }
     }
     if (this.changes.size === 0) return undefined;

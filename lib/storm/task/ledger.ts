@@ -13,8 +13,8 @@ export interface Entry {
   readonly sending: string;
   readonly first: number;
   readonly last: number;
-  readonly seqs: readonly number[];
-  readonly paths: readonly Path[];
+  /** Their numbers and paths, as JSON, which is read only after a replay. */
+  readonly ids: string;
   readonly outputs: Output[];
 }
 
@@ -79,7 +79,8 @@ export class Ledger {
     }
     const known = new Map<string, readonly [Entry, number]>();
     for (const entry of suspects) {
-      entry.seqs.forEach((seq, at) => known.set(`${seq} ${entry.paths[at]}`, [entry, at]));
+      const ids = JSON.parse(entry.ids) as [number[], Path[]];
+      ids[0].forEach((seq, at) => known.set(`${seq} ${ids[1][at]}`, [entry, at]));
     }
     const fresh: number[] = [];
     const repeats = new Map<Entry, Set<number>>();
@@ -108,7 +109,8 @@ export class Ledger {
     paths: readonly Path[],
     [first, last]: readonly [number, number],
   ): Entry {
-    const entry = { id: this.nextId++, origin, sending, first, last, seqs, paths, outputs: [] };
+    const ids = JSON.stringify([seqs, paths]);
+    const entry = { id: this.nextId++, origin, sending, first, last, ids, outputs: [] };
     if (seqs.length > 0) {
       account.entries.push(entry);
       this.onChange?.(entry.id, entry);

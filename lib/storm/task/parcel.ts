@@ -1,4 +1,4 @@
-import { deserialize, serialize } from 'node:v8';
+import { decodeValue, encodeValue } from '../../checkpoints/codec.ts';
 import { fromPortable, toPortable, toPortableOrText } from '../../runtime/portable.ts';
 import type { Tree } from '../../tuple/tree.ts';
 import type { Path } from './identity.ts';
@@ -45,27 +45,28 @@ export interface Parcel {
 
 /** Text that Storm's JSON passes on with no escapes. */
 export function toText(value: unknown): string {
-  return serialize(value).toString('base64url');
+  return encodeValue(value).toString('base64url');
 }
 
 export function fromText(text: string): unknown {
-  return deserialize(Buffer.from(text, 'base64url'));
+  return decodeValue(Buffer.from(text, 'base64url'));
 }
 
+/** The identities have a part of their own, so that they are quick to write whatever the values. */
 export function encodeBatch({ seqs, paths, values, roots }: Batch): string {
-  const known = roots && [...roots].map(([seq, root]) => [seq, toPortableOrText(root)]);
-  return toText([seqs, paths, values.map(toPortable), known]);
+  const steps = seqs.map((seq, at) => (at === 0 ? seq : seq - seqs[at - 1]!));
+  const parts: unknown[] = [[steps, paths], values.map(toPortable)];
+  if (roots) parts.push([[...roots.keys()], [...roots.values()].map(toPortableOrText)]);
+  return parts.map(toText).join('.');
 }
 
 export function decodeBatch(body: string): Batch {
-  const [seqs, paths, values, known] = fromText(body) as [
-    number[],
-    Path[],
-    unknown[],
-    [number, unknown][]?,
-  ];
-  const roots = known && new Map(known.map(([seq, root]) => [seq, fromPortable(root)]));
-  return { seqs, paths, values: values.map(fromPortable), roots };
+  type Parts = [[number[], Path[]], unknown[], [number[], unknown[]]?];
+  const [[seqs, paths], values, known] = body.split('.').map(fromText) as Parts;
+  for (let at = 1; at < seqs.length; at++) seqs[at]! += seqs[at - 1]!;
+  for (let at = 0; at < values.length; at++) values[at] = fromPortable(values[at]);
+  const roots = known && new Map(known[0].map((seq, at) => [seq, fromPortable(known[1][at])]));
+  return { seqs, paths, values, roots };
 }
 
 export function pick<T>(items: readonly T[], indexes: readonly number[]): T[] {
@@ -130,7 +131,7 @@ export class Lane<T extends Tree = Tree> {
     } catch {
       const sendable = [...values.keys()].filter((at) => {
         try {
-          serialize(toPortable(values[at]));
+          encodeValue(toPortable(values[at]));
           return true;
         } catch (error) {
           refuse(port, values[at], trees[at]!, error);

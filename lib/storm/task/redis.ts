@@ -1,5 +1,5 @@
-import { deserialize, serialize } from 'node:v8';
 import type { Redis } from 'ioredis';
+import { decodeValue, encodeValue } from '../../checkpoints/codec.ts';
 import { messageOf } from '../../errors/show.ts';
 import { StormError } from '../../errors/storm-error.ts';
 import type { Store, StoreRecord } from '../../runtime/store.ts';
@@ -40,12 +40,12 @@ export async function redisStorage(url: string, topology: string, task: string):
     post: (notes) =>
       Promise.all(
         [...new Set(notes.map(({ sender }) => sender))].map((sender) =>
-          redis.rpush(box(sender), serialize(notes.filter((note) => note.sender === sender))),
+          redis.rpush(box(sender), encodeValue(notes.filter((note) => note.sender === sender))),
         ),
       ),
     async collect(sender) {
       const posted = await redis.lpopBuffer(box(sender), 2 ** 30);
-      return (posted ?? []).flatMap((bytes) => deserialize(bytes) as Note[]);
+      return (posted ?? []).flatMap((bytes) => decodeValue(bytes) as Note[]);
     },
   };
   return { store: new RedisStore(redis, `rxstorm:${topology}:task:${task}`), mail };
@@ -84,13 +84,13 @@ export class RedisStore implements Store {
     const records = Object.entries(await this.attempt(this.redis.hgetallBuffer(this.key)));
     return records
       .filter(([id]) => id !== OWNER)
-      .map(([id, bytes]) => [id.slice(1), deserialize(bytes)]);
+      .map(([id, bytes]) => [id.slice(1), decodeValue(bytes)]);
   }
 
   async commit(changes: readonly StoreRecord[]): Promise<void> {
     const pairs = changes.flatMap(([id, value]) => [
       `/${id}`,
-      value === undefined ? '' : serialize(value),
+      value === undefined ? '' : encodeValue(value),
     ]);
     const done = await this.attempt(
       this.redis.call('EVAL', [COMMIT, 1, this.key, this.owner, ...pairs]),
