@@ -29,7 +29,7 @@ export class WorkerApi {
   private acks: (() => void)[] = [];
   private own: Cut | undefined;
 
-  constructor(worker: Worker, _unused?: unknown) {
+  constructor(worker: Worker) {
     this.worker = worker;
   }
 

@@ -7,6 +7,7 @@ import {
   type SpoutComponent,
 } from '../graph/graph.ts';
 import { findComponent } from '../graph/plan.ts';
+import { progressOf } from '../time/progress.ts';
 import { Flow } from '../tuple/flow.ts';
 import { toPolicy, type DeadLetter, type Policy } from '../tuple/policy.ts';
 import { within, type Scope } from '../tuple/scope.ts';
@@ -138,11 +139,13 @@ export class Worker implements Site {
   /** Keeps back all that the tasks emit, and the end of input, until `thaw`. */
   freeze(): void {
     this.ending.reset();
+    progressOf(this.flow).freeze();
     for (const outputs of this.outputs.values()) outputs.freeze();
   }
 
   thaw(): void {
     for (const outputs of [...this.outputs.values()].reverse()) outputs.thaw();
+    progressOf(this.flow).thaw();
   }
 
   refreshOutputs(): void {

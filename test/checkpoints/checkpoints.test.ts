@@ -1,0 +1,168 @@
+import {
+  delay,
+  firstValueFrom,
+  lastValueFrom,
+  mergeMap,
+  NEVER,
+  scan,
+  Subject,
+  toArray,
+} from 'rxjs';
+import { execute, perTask, stateful, Topology } from 'rxstorm';
+import { describe, expect, it, vi } from 'vitest';
+import { MemoryStore } from './memory-store.ts';
+
+const count = stateful({ initial: 0, update: (n) => n + 1, emit: (n, word) => `${word}${n}` });
+const outputs = (run) => lastValueFrom(run.output('count').pipe(toArray()));
+const checkpoints = (run, more = 2) =>
+  firstValueFrom(run.metrics).then(({ checkpoint }) =>
+    vi.waitFor(
+      async () =>
+        expect((await firstValueFrom(run.metrics)).checkpoint?.count).toBeGreaterThanOrEqual(
+          (checkpoint?.count ?? 0) + more,
+        ),
+      { timeout: 30_000, interval: 5 },
+    ),
+  );
+
+function counting(
+  source,
+  {
+    before = execute((word) => [word]),
+    bolt = count,
+    tasks = 2,
+    spout = {},
+    group = 'fieldsGrouping',
+  } = {},
+) {
+  const topology = new Topology('t');
+  const words = source ? topology.spout('words', source, spout) : topology.input('words', spout);
+  const passed = topology.bolt('before', words.shuffleGrouping(), before);
+  topology.bolt(
+    'count',
+    passed[group]((word) => word),
+    bolt,
+    { tasks },
+  );
+  return topology;
+}
+
+describe('a checkpoint', () => {
+  it.each([
+    [
+      'running',
+      execute((word) => (word === 'b' ? new Promise(() => {}) : [word])),
+      execute((word) => [word]),
+    ],
+    ['in a stock operator', delay(1e6), delay(1)],
+  ])('saves a tuple that is stuck %s, and a restart finishes it', async (_, before, mended) => {
+    const store = new MemoryStore();
+    const first = counting(['a', 'b', 'a'], { before }).run({ store, checkpointInterval: 1 });
+    const early = outputs(first);
+    await checkpoints(first);
+    await first.kill();
+    const late = await outputs(counting(['a', 'b', 'a'], { before: mended }).run({ store }));
+    expect([...(await early), ...late].sort()).toEqual(['a1', 'a2', 'b1']);
+  });
+
+  it('frees maxPending at once, and acks only what is stored', async () => {
+    const store = new MemoryStore();
+    let release;
+    const commit = store.commit.bind(store);
+    store.commit = async (changes) => (
+      store.commits.length > 0 && (await new Promise((resolve) => (release = resolve))),
+      commit(changes)
+    );
+    const onAck = vi.fn();
+    const run = counting(['a', 'b', 'c'], { spout: { maxPending: 1, onAck } }).run({ store });
+    const seen = [];
+    run.output('count').subscribe((value) => seen.push(value));
+    await vi.waitFor(() => expect(release).toBeDefined());
+    expect([seen.length, onAck.mock.calls.length]).toEqual([3, 0]);
+    release();
+    await run.done;
+    expect(onAck).toHaveBeenCalledTimes(3);
+  });
+
+  it('writes only the keys that changed, and nothing while idle', async () => {
+    const [store, source] = [new MemoryStore(), new Subject()];
+    const run = counting().run({ store, checkpointInterval: 1, inputs: { words: source } });
+    for (let n = 0; n < 100; n++) source.next(`w${n}`);
+    await checkpoints(run);
+    store.commits.length = 0;
+    source.next('w7');
+    await checkpoints(run, 5);
+    await run.kill();
+    expect(store.commits.map((changes) => changes.length)).toEqual([2]);
+  });
+
+  it('warns while a hand-written bolt holds tuples that cannot be saved', async () => {
+    const logger = { debug() {}, info() {}, error() {}, warn: vi.fn() };
+    const before = mergeMap((tuple) => (tuple.emit(tuple.value), tuple.ack(), NEVER));
+    const store = new MemoryStore();
+    const run = counting(['a'], { before }).run({ store, checkpointInterval: 1, logger });
+    await vi.waitFor(
+      () =>
+        expect(logger.warn).toHaveBeenCalledWith(expect.stringContaining('before holds tuples')),
+      { timeout: 30_000 },
+    );
+    await run.kill();
+    expect([...store.records.keys()]).toEqual(['manifest']);
+  });
+});
+
+describe('a restart', () => {
+  it('divides keyed state among another number of tasks', async () => {
+    const store = new MemoryStore();
+    const words = ['a', 'b', 'c', 'd', 'e'];
+    for (const [round, tasks] of [
+      [1, 2],
+      [2, 5],
+      [3, 1],
+    ]) {
+      const counts = await outputs(
+        counting(undefined, { tasks }).run({ store, inputs: { words } }),
+      );
+      expect(counts).toEqual(words.map((word) => `${word}${round}`));
+    }
+    expect(store.records.size).toBe(words.length + 2);
+  });
+
+  it.each([
+    ['another grouping', { group: 'partialKeyGrouping' }, 'by partialKey'],
+    ['state that is gone', { bolt: execute(() => {}) }, 'keeps []'],
+    ['more spout tasks', { spout: { tasks: 2 } }, 'place in the source'],
+  ])('refuses %s, and leaves the store alone', async (_, change, text) => {
+    const store = new MemoryStore();
+    await counting(['a']).run({ store }).done;
+    const commits = store.commits.length;
+    await expect(counting(['a'], change).run({ store }).done).rejects.toMatchObject({
+      code: 'TOPOLOGY_CHANGED',
+      message: expect.stringContaining(text),
+    });
+    expect(store.commits).toHaveLength(commits);
+  });
+
+  it('refuses a format from the future', async () => {
+    const store = new MemoryStore();
+    store.records.set('manifest', { format: 2 });
+    await expect(counting(['a']).run({ store }).done).rejects.toMatchObject({
+      code: 'STORE_FORMAT',
+    });
+  });
+});
+
+it.each([
+  ['CANNOT_REWIND', 'words', () => counting(new Set(['a']))],
+  ['VOLATILE_STATE', 'count', () => counting(['a'], { bolt: perTask(scan((n) => n + 1, 0)) })],
+  [
+    'UNSAVABLE_STATE',
+    'count',
+    () => counting(['a'], { bolt: stateful({ initial: {}, update: () => ({ f() {} }) }) }),
+  ],
+])('%s is refused by name', async (code, component, build) => {
+  await expect(build().run({ store: new MemoryStore() }).done).rejects.toMatchObject({
+    code,
+    component,
+  });
+});
