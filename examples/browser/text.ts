@@ -24,6 +24,7 @@ export function tally(counts: Map<string, number>, line: string): Map<string, nu
 
 export function parseText(name: string, source: string): Text {
   if (source.length > MAX_SIZE) throw tooLarge(name);
+  if (source.includes('\0')) throw notText(name);
   const lines: string[] = [];
   let words = 0;
   for (const line of source
@@ -48,9 +49,13 @@ export async function readText(file: File): Promise<Text> {
   try {
     source = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   } catch (cause) {
-    throw new Error(`${file.name} is not UTF-8 text. Save it as UTF-8, or paste it.`, { cause });
+    throw notText(file.name, cause);
   }
   return parseText(file.name, source);
+}
+
+function notText(name: string, cause?: unknown): Error {
+  return new Error(`${name} is not UTF-8 text. Save it as UTF-8, or paste it.`, { cause });
 }
 
 function tooLarge(name: string): Error {

@@ -82,7 +82,8 @@ function families(metrics: Metrics): Family[] {
         Object.entries(counters).map(([event, count]): Sample => [{ component, event }, count]),
       ),
     ],
-    ['transferred_total', 'Tuples delivered along an edge.', transfers(metrics)],
+    ['transferred_total', 'Tuples delivered along an edge.', byEdge(metrics, 'transferred')],
+    ['waiting', 'Tuples that wait on an edge for a task with room.', byEdge(metrics, 'waiting')],
     ['checkpoints_total', 'Checkpoints stored.', one(checkpoint?.count)],
     [
       'checkpoint_timestamp_seconds',
@@ -99,12 +100,12 @@ function families(metrics: Metrics): Family[] {
 }
 
 /** A bolt may read one stream twice, and two series may not have the same labels. */
-function transfers({ edges }: Metrics): Sample[] {
+function byEdge({ edges }: Metrics, figure: 'transferred' | 'waiting'): Sample[] {
   const merged = new Map<string, Sample>();
-  for (const { from, stream, to, grouping, transferred } of edges) {
+  for (const { from, stream, to, grouping, [figure]: count } of edges) {
     const labels = { from, stream, to, grouping };
     const id = JSON.stringify(labels);
-    merged.set(id, [labels, (merged.get(id)?.[1] ?? 0) + transferred]);
+    merged.set(id, [labels, (merged.get(id)?.[1] ?? 0) + count]);
   }
   return [...merged.values()];
 }

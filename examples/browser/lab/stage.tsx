@@ -26,7 +26,9 @@ export function Stage({ frame, followed }: Props): VNode {
   const geometry = geometryOf(width, { splitTasks: splitTasks!, countTasks: countTasks! });
   useEffect(() => {
     const drawing = simulation.events.subscribe((event) => {
-      if (!CALM.matches && !document.hidden) launch(layer.current!, event, geometry, followed);
+      const inView =
+        !document.hidden && layer.current!.checkVisibility({ contentVisibilityAuto: true });
+      if (inView && !CALM.matches) launch(layer.current!, event, geometry, followed);
     });
     return () => drawing.unsubscribe();
   }, [simulation, width, followed]);

@@ -28,13 +28,14 @@ export function findingsOf(parts: readonly Part[], metrics: Metrics): Finding[] 
   ];
 }
 
-function stuck({ id, tasks }: Part): Finding[] {
+function stuck({ id, tasks, waiting }: Part): Finding[] {
   const stalled = tasks.filter(({ stall }) => stall >= STALLED);
   if (stalled.length === 0) return [];
   const who = stalled.length === 1 ? `Task ${stalled[0]!.taskId}` : plural(stalled.length, 'task');
   const time = duration(most(stalled.map(({ stall }) => stall)));
   const held = plural(sum(stalled.map(({ pending }) => pending)), 'tuple');
-  const text = `${who} finished nothing in the last ${time}, with ${held} pending.`;
+  const behind = waiting > 0 ? ` and ${whole(waiting)} more waiting` : '';
+  const text = `${who} finished nothing in the last ${time}, with ${held} pending${behind}.`;
   return [{ kind: 'stuck', component: id, text }];
 }
 
@@ -48,12 +49,12 @@ function timeouts({ id, figures, rates }: Part): Finding[] {
 /** A task that is never idle, or else the bolt that takes most of threads that seldom are. */
 function bottleneck(bolts: readonly Part[], workers: number): Finding[] {
   const saturated = bolts.filter(({ figures }) => figures.capacity >= SATURATED);
-  const waiting = highest(saturated, ({ figures }) => figures.pending + figures.capacity);
-  if (waiting) {
-    const { capacity, pending } = waiting.figures;
-    const queue = pending > 0 ? `, with ${whole(pending)} pending in the bolt` : '';
-    const text = `Its busiest task works ${percent(capacity)} of the time${queue}.`;
-    return [{ kind: 'bottleneck', component: waiting.id, text }];
+  const backlog = ({ figures, waiting }: Part): number => figures.pending + waiting;
+  const slowest = highest(saturated, (bolt) => backlog(bolt) + bolt.figures.capacity);
+  if (slowest) {
+    const queue = backlog(slowest) > 0 ? `, with a backlog of ${whole(backlog(slowest))}` : '';
+    const text = `Its busiest task works ${percent(slowest.figures.capacity)} of the time${queue}.`;
+    return [{ kind: 'bottleneck', component: slowest.id, text }];
   }
   const cpu = ({ tasks }: Part): number =>
     sum(tasks.map(({ capacity, latency }) => (latency.p50 < COMPUTING ? capacity : 0)));

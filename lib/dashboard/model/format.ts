@@ -23,7 +23,7 @@ export function percent(share: number): string {
 
 export function latency(ms: number): string {
   if (ms === 0) return '0';
-  if (ms < 1) return `${short(ms * 1000)} µs`;
+  if (ms < 0.9995) return `${short(ms * 1000)} µs`;
   return ms < 999.5 ? `${short(ms)} ms` : `${short(ms / 1000)} s`;
 }
 

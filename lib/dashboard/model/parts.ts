@@ -18,6 +18,8 @@ export interface Part {
   readonly figures: ComponentMetrics;
   readonly rates: Rates;
   readonly tasks: readonly TaskPart[];
+  /** Tuples that wait before its groupings for a task with room. */
+  readonly waiting: number;
   /** The busiest task's rate over the mean, so 1 is even. Absent with too few tuples to tell. */
   readonly skew: number | undefined;
 }
@@ -32,6 +34,9 @@ export function partsOf({ components }: Description, reading: Reading): Part[] {
     rate: reading.tasks[index]!,
     stall: reading.stalls[index]!,
   }));
+  const waiting = new Map<string, number>();
+  for (const edge of metrics.edges)
+    waiting.set(edge.to, (waiting.get(edge.to) ?? 0) + edge.waiting);
   let start = 0;
   return components.map(({ id, kind, tasks: count }, index) => {
     const tasks = all.slice(start, (start += count));
@@ -42,6 +47,7 @@ export function partsOf({ components }: Description, reading: Reading): Part[] {
       index,
       kind,
       tasks,
+      waiting: waiting.get(id) ?? 0,
       figures: metrics.components[index]!,
       rates: reading.components[index]!,
       skew: count > 1 && mean * reading.span >= ENOUGH ? most(rates) / mean : undefined,

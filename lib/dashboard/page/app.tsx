@@ -13,6 +13,8 @@ import { Incidents } from './incidents.tsx';
 import { Summary } from './summary.tsx';
 import { Tables } from './tables.tsx';
 
+const SILENCE = 10_000;
+
 export function App(): VNode {
   const { live, fault } = useConnection();
   if (fault?.code === 'UNAUTHORIZED') return <SignIn />;
@@ -82,6 +84,7 @@ function Dashboard({ live, fault }: { live: Live; fault: Connection['fault'] }):
             {fault.message} These are the last figures that it sent.
           </p>
         )}
+        {!fault && !isOver(metrics.status) && <Silence since={metrics.time} />}
         <Summary parts={parts} metrics={metrics} />
         <section class="card topology" aria-label="Topology">
           <TopologyGraph
@@ -126,6 +129,24 @@ function Dashboard({ live, fault }: { live: Live; fault: Connection['fault'] }):
         <a href="licenses.txt">Licences</a>
       </footer>
     </>
+  );
+}
+
+/** A bolt that blocks the run's own thread also blocks the server, which then cannot say so. */
+function Silence({ since }: { since: number }): VNode | null {
+  const [silence, setSilence] = useState(0);
+  useEffect(() => {
+    const start = Date.now();
+    const timer = setInterval(() => setSilence(Date.now() - start), SILENCE);
+    setSilence(0);
+    return () => clearInterval(timer);
+  }, [since]);
+  if (silence === 0) return null;
+  return (
+    <p class="alert" role="alert">
+      No new figures for {duration(silence)}. A thread of the run may be blocked, or its
+      metricsInterval may be long.
+    </p>
   );
 }
 

@@ -59,6 +59,12 @@ const COLUMNS: readonly Column[] = [
     hint: "Tuples that a bolt holds, or a spout's open trees",
     value: total((m) => m.pending),
   },
+  {
+    name: 'Waiting',
+    hint: 'Tuples that wait before the grouping for a task with room',
+    value: ({ part, tasks }) => (tasks ? 0 : part.waiting),
+    optional: true,
+  },
   { name: 'Lag', hint: 'Values unread at the source', value: total((m) => m.lag), optional: true },
   { name: 'Keys', hint: 'Keys that have state', value: total((m) => m.keys), optional: true },
   {
