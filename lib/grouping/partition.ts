@@ -64,7 +64,9 @@ export function partition<In, Out>(
         const context = { ...outer.context, taskIndex, taskCount: count };
         const task = new Task(context, outer.host, keyOf ?? outer.keyOf, outer);
         task.place = place;
-        const input = new TaskInput<never>({ ...scope, task }, label);
+        // Leaving a Subscription takes time in its size, so tasks do not share one.
+        const own = { ...scope, task, lifetime: within(scope.lifetime) };
+        const input = new TaskInput<never>(own, label);
         input.run(pipeline, merge);
         return input;
       });

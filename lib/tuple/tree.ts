@@ -67,25 +67,18 @@ export class Tree {
     if (time > (this.stamps.get(clock) ?? -Infinity)) this.stamps.set(clock, time);
   }
 
-  canRestart(): boolean {
-    return this.ancestors((tree) => tree.restartable).every((tree) => tree.restartable);
+  /** Batches make many ways up to one tree, so here and in `tops` each is `met` only once. */
+  canRestart(met?: Set<Tree>): boolean {
+    if (this.restartable || !this.parents) return this.restartable;
+    const seen = met ?? new Set();
+    return this.parents.every((parent) => seen.has(parent) || parent.canRestart(seen.add(parent)));
   }
 
   /** The trees without parents that this one descends from. */
   tops(): Tree[] {
-    return this.ancestors(() => false);
-  }
-
-  /** Where each way up ends. Batches make many ways to one tree, so each is visited once. */
-  private ancestors(stopsAt: (tree: Tree) => boolean): Tree[] {
-    if (!this.parents) return [this];
-    const ends: Tree[] = [];
     const met = new Set<Tree>([this]);
-    for (const tree of met) {
-      if (!tree.parents || stopsAt(tree)) ends.push(tree);
-      else for (const parent of tree.parents) met.add(parent);
-    }
-    return ends;
+    for (const tree of met) tree.parents?.forEach((parent) => met.add(parent));
+    return [...met].filter((tree) => !tree.parents);
   }
 }
 
