@@ -25,6 +25,8 @@ export class KafkaReader implements Reader<Message> {
   receipt: Receipt | undefined = undefined;
   partition: string | undefined = undefined;
   offset: number | undefined = undefined;
+  /** The id of the record's topic, without which its offset could be that of an earlier topic. */
+  lineage: string | undefined = undefined;
   unreadable: { value: unknown; error: unknown } | undefined;
   private readonly feed: Feed;
   private readonly options: ReaderOptions;
@@ -61,6 +63,7 @@ export class KafkaReader implements Reader<Message> {
       this.receipt = partition.open(record.offset);
       this.partition = partition.name;
       this.offset = record.offset;
+      this.lineage = this.consumer!.topicIds[partition.topic];
       try {
         return this.decode(partition, record);
       } catch (error) {
