@@ -41,7 +41,7 @@ export async function run(file: string, argv: string[], flags: RunFlags): Promis
   const live = showsProgress(flags);
   let latest: Metrics | undefined;
   const watched = running.metrics.forEach((metrics) => {
-    if (live) screen.draw(progressLines(metrics, latest));
+    if (live) screen.show(progressLines(metrics, latest));
     latest = metrics;
   });
 
@@ -67,7 +67,7 @@ export async function run(file: string, argv: string[], flags: RunFlags): Promis
   const failure = await ended;
   const killed = running.status === 'killed';
   await Promise.all([watched, dashboard?.close(), killed || writer.close()]);
-  screen.erase();
+  screen.show([]);
   if (failure && isStormError(failure.error) && failure.error.code === 'OUTPUT_FAILED') {
     const { cause, component } = failure.error;
     if (isClosedPipe(cause)) return 0;

@@ -1,4 +1,9 @@
-const ERASE_DOWN = '\r\x1b[J';
+const ERASE_BELOW = '\x1b[J';
+/** Unlike a line feed, this keeps the column. It scrolls at the bottom. */
+const DOWN = '\x1bD';
+const UP = '\x1b[A';
+const SAVE = '\x1b7';
+const RESTORE = '\x1b8';
 
 /**
  * Takes over the process's two output streams. Standard output is kept for data, so whatever else
@@ -8,15 +13,14 @@ export class Screen {
   private readonly stdout = process.stdout.write.bind(process.stdout);
   private readonly stderr = process.stderr.write.bind(process.stderr);
   private drawn = false;
-  private midLine = false;
+  private table: readonly string[] = [];
 
   constructor() {
+    process.on('exit', () => this.show([]));
     process.stdout.write = process.stderr.write = ((
       ...args: Parameters<typeof process.stderr.write>
     ): boolean => {
-      const [text] = args;
       this.erase();
-      if (text.length > 0) this.midLine = text.at(-1) !== '\n' && text.at(-1) !== 10;
       this.stderr(...args);
       // A writer that was told to wait would wait for a drain of the wrong stream.
       return true;
@@ -31,19 +35,28 @@ export class Screen {
     });
   }
 
-  /** The cursor returns to the top, so an erase never takes what another process has printed. */
-  draw(lines: readonly string[]): void {
-    if (this.midLine) return;
-    const columns = process.stderr.columns || 80;
-    const shown = lines.slice(0, Math.max(1, (process.stderr.rows || 24) - 1));
-    const text = shown.map((line) => `${line.slice(0, columns - 1)}\n`).join('');
-    this.stderr(`${ERASE_DOWN}${text}\x1b[${shown.length}A`);
-    this.drawn = true;
+  /** Keeps `lines` below the cursor until the next call. */
+  show(lines: readonly string[]): void {
+    this.table = lines;
+    if (this.drawn || lines.length > 0) this.draw();
   }
 
-  erase(): void {
-    if (this.drawn) this.stderr(ERASE_DOWN);
+  /** The cursor stays where it was, so an erase takes nothing that was typed or printed. */
+  private draw(): void {
+    const columns = process.stderr.columns || 80;
+    const shown = this.table.slice(0, (process.stderr.rows || 24) - 1);
+    const text = shown.map((line) => `\r\n${line.slice(0, columns - 1)}`).join('');
+    const room = `${DOWN.repeat(shown.length)}${UP.repeat(shown.length)}`;
+    this.stderr(`${ERASE_BELOW}${room}${SAVE}${text}${RESTORE}`);
+    this.drawn = shown.length > 0;
+  }
+
+  /** Makes way for other text, and draws the table again after it. */
+  private erase(): void {
+    if (!this.drawn) return;
+    this.stderr(ERASE_BELOW);
     this.drawn = false;
+    setImmediate(() => this.show(this.table));
   }
 }
 

@@ -9,6 +9,7 @@ import { BLOCK, TextFile } from './text-file.ts';
 /** Milliseconds between looks at a log. The wait doubles while nothing comes. */
 const MIN_WAIT = 5;
 const MAX_WAIT = 250;
+const COMPRESSED = /\.(gz|bz2|xz|zst)$/;
 
 /** The lines of a log from `mark` on, through rotations by renaming or by copying and truncating. */
 export async function* follow(
@@ -74,24 +75,36 @@ async function awaitChange(
     if (now.size !== before.size || now.mtimeNs !== before.mtimeNs) break;
     if (named?.ino !== now.ino) {
       // A writer keeps to the renamed file until it is told to reopen, so an empty one must wait.
-      const successor = (await rotatedAfter(path, now)) ?? (named?.size ? path : undefined);
-      if (successor) return TextFile.open(successor, reading);
+      const later = await rotatedAfter(path, now);
+      const at = later.findIndex((name) => !COMPRESSED.test(name));
+      const successor = later[at] ?? (named?.size ? path : undefined);
+      if (successor) {
+        for (const name of at < 0 ? later : later.slice(0, at)) {
+          reading.logger.warn(
+            `${reading.component}: ${name} is compressed, so lines in it may have been missed.`,
+          );
+        }
+        return TextFile.open(successor, reading);
+      }
     }
     await sleep(wait, undefined, { signal }).catch(() => undefined);
   }
   return undefined;
 }
 
-/** The oldest of `app.log.1`, `app.log-20240131` and so on that was written after `current`. */
-async function rotatedAfter(path: string, current: BigIntStats): Promise<string | undefined> {
+/** `app.log.1`, `app.log-20240131` and so on, if written after `current`. Oldest first. */
+async function rotatedAfter(path: string, current: BigIntStats): Promise<string[]> {
   const name = basename(path);
   const rotated = await siblings(
     path,
-    (other) => other.startsWith(name) && /^[._-]\d[\d._T-]*$/.test(other.slice(name.length)),
+    (other) =>
+      other.startsWith(name) &&
+      /^[._-]\d[\d._T-]*$/.test(other.slice(name.length).replace(COMPRESSED, '')),
   );
-  return rotated.findLast(
-    ({ stats }) => stats.mtimeNs > current.mtimeNs && stats.ino !== current.ino,
-  )?.path;
+  return rotated
+    .filter(({ stats }) => stats.mtimeNs > current.mtimeNs && stats.ino !== current.ino)
+    .map((file) => file.path)
+    .reverse();
 }
 
 /** Opens the log, or the rotated file beside it, that `mark` is in. */

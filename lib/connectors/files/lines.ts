@@ -8,6 +8,7 @@ import {
   type Rule,
   type Rules,
 } from '../../errors/check.ts';
+import { messageOf } from '../../errors/show.ts';
 import { SOURCE, type Source } from '../../spout/source.ts';
 import { parseJson } from './json.ts';
 import { LineReader, SKIP, type Settings } from './line-reader.ts';
@@ -75,7 +76,14 @@ export function jsonLines<T = unknown>(
     // This also drops the byte order marks in files that were joined end to end.
     const text = line.trim();
     if (text === '') return SKIP;
-    return parse ? parse(text) : (parseJson(text) as T);
+    if (parse) return parse(text);
+    try {
+      return parseJson(text) as T;
+    } catch (cause) {
+      throw new SyntaxError(`${messageOf(cause)}. Each line must be one whole JSON value.`, {
+        cause,
+      });
+    }
   });
 }
 

@@ -75,7 +75,10 @@ test('resumes through the rotations that it missed', async () => {
   writeFileSync(`${path}.bak`, 'no part of the log\n');
   writeFileSync(path, 'four\n');
   for (const age of [1, 2, 3]) utimesSync(`${path}.${age}`, 1000 - age, 1000 - age);
-  expect(await follow(path, position).take(3)).toEqual(['two', 'three', 'four']);
+  writeFileSync(`${path}.0.gz`, 'out of reach');
+  const { take, warnings } = follow(path, position);
+  expect(await take(3)).toEqual(['two', 'three', 'four']);
+  expect(warnings).toEqual([expect.stringContaining('app.log.0.gz is compressed')]);
 });
 
 test('refuses to resume where the rest of the log is gone, unless gaps are allowed', async () => {
