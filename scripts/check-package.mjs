@@ -35,6 +35,11 @@ const FILES = {
       initial: 0, update: (count) => count + 1, emit: (count, word) => ({ word, count }),
     }), { executors: 3 });
     export default topology;`,
+  'no-client.mjs': `
+    import { spout } from 'rxstorm';
+    import { kafkaSpout } from 'rxstorm/kafka';
+    spout(kafkaSpout({ brokers: '127.0.0.1', topics: ['t'], groupId: 'g' }))
+      .subscribe({ error: (error) => console.log(error.message) });`,
   // Loading an entry needs none of the optional peers.
   'entries.ts': Object.keys(manifest.exports)
     .filter((path) => path !== './package.json')
@@ -61,6 +66,7 @@ function checkInstall(name, source) {
   run(project, 'npm', 'install', '--no-audit', '--no-fund', '--prefer-offline', source, 'rxjs');
 
   run(project, 'node', 'entries.mjs');
+  assert.match(run(project, 'node', 'no-client.mjs'), /npm install @platformatic\/kafka/);
   assert.deepEqual(JSON.parse(run(project, 'node', 'pipe.mjs')), COUNTS);
   for (const workers of ['1', '2']) {
     const cli = join(project, 'node_modules/.bin/rxstorm');
