@@ -1,12 +1,5 @@
 // What the bundle, run on the client, says of its topology; and what each task is told in return.
 
-/** In the environment: describe the topology over the IPC channel, instead of serving a task. */
-export const DESCRIBE = 'RXSTORM_DESCRIBE';
-/** The key of `TaskSettings` in the topology's conf. */
-export const SETTINGS = 'rxstorm.settings';
-/** The key of the Redis URL. Storm masks keys that end in "password" in its logs. */
-export const REDIS = 'rxstorm.redis.password';
-
 export interface ShellCommand {
   readonly command: string;
   readonly args: readonly string[];
@@ -36,17 +29,17 @@ export interface Manifest {
   readonly shells: readonly ShellCommand[];
 }
 
-export interface DescribeRequest {
-  readonly params: unknown;
-  readonly hasRedis: boolean;
-}
-
 export type Description =
   | { readonly manifest: Manifest }
   | { readonly code: string; readonly message: string };
 
-export interface TaskSettings {
+/** These travel in the jar, because Storm writes a topology's conf to its logs, passwords and all. */
+export interface Settings {
   readonly params: unknown;
+  readonly redis: string | undefined;
+}
+
+export interface TaskSettings extends Settings {
   readonly components: readonly ComponentManifest[];
 }
 

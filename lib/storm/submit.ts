@@ -12,7 +12,7 @@ import {
 } from '../errors/check.ts';
 import { isPlainObject } from '../errors/show.ts';
 import { StormError } from '../errors/storm-error.ts';
-import { REDIS, SETTINGS, type Manifest, type TaskSettings } from './manifest.ts';
+import type { Manifest } from './manifest.ts';
 import * as api from './nimbus/api.ts';
 import {
   MILLISECONDS,
@@ -58,8 +58,8 @@ export interface SubmitOptions extends NimbusOptions {
 
 /** Nimbus closes the connection on a frame of 1 MiB. */
 const CHUNK = 300_000;
-/** Params and conf go in that one frame, and params through an environment variable too. */
-const MAX_JSON = 30_000;
+/** The conf goes in one frame too. */
+const MAX_CONF = 200_000;
 
 function isJson(value: unknown, depth = 0): boolean {
   if (Array.isArray(value) || isPlainObject(value)) {
@@ -72,15 +72,13 @@ function isJson(value: unknown, depth = 0): boolean {
   );
 }
 
-const JSON_DATA: Rule = [
-  `JSON data of at most ${MAX_JSON} characters`,
-  (value) => isJson(value) && JSON.stringify(value).length <= MAX_JSON,
-];
+const JSON_DATA: Rule = ['JSON data', (value) => isJson(value)];
 const CONF: Rule = [
-  `an object of ${JSON_DATA[0]}, which leaves Storm its ackers and message timeouts`,
+  `a JSON object of up to ${MAX_CONF} characters that leaves Storm its ackers and message timeouts`,
   (conf) =>
     isPlainObject(conf) &&
-    JSON_DATA[1](conf) &&
+    isJson(conf) &&
+    JSON.stringify(conf).length <= MAX_CONF &&
     conf['topology.acker.executors'] !== 0 &&
     conf['topology.enable.message.timeouts'] !== false,
 ];
@@ -155,22 +153,22 @@ export async function pack(
     throw new StormError('LOAD_FAILED', message, { value: given });
   }
   const path = realpathSync(given);
-  const request = { params, hasRedis: redis !== undefined };
+  const settings = { params, redis };
   const { code, assets } = await bundle(path, external);
   const stage = new Stage();
   try {
     stage.addBundle(path, code);
     for (const extra of [...assets, ...include]) stage.include(extra);
-    const manifest = await describe(stage, request);
+    const manifest = await describe(stage, settings);
     for (const shell of manifest.shells) stage.includeScripts(shell);
+    stage.addLauncher({ ...settings, components: manifest.components });
     return { manifest, jar: stage.zip() };
   } finally {
     stage.remove();
   }
 }
 
-function toConf({ workers, timeout, components }: Manifest, options: SubmitOptions): string {
-  const settings: TaskSettings = { params: options.params ?? {}, components };
+function toConf({ workers, timeout }: Manifest, options: SubmitOptions): string {
   const conf = {
     'topology.message.timeout.secs': Math.ceil(timeout / 1000),
     'topology.subprocess.timeout.secs': Math.ceil(timeout / 1000),
@@ -182,8 +180,6 @@ function toConf({ workers, timeout, components }: Manifest, options: SubmitOptio
     'topology.workers': options.workers ?? options.conf?.['topology.workers'] ?? workers,
     // Spouts limit their open trees themselves, and must be asked for pulses at any time.
     'topology.max.spout.pending': 2 ** 30,
-    [SETTINGS]: JSON.stringify(settings),
-    [REDIS]: options.redis,
   };
   return JSON.stringify(conf);
 }

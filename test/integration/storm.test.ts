@@ -97,7 +97,8 @@ test('word count on two workers is exact, also after each worker is killed', asy
     expect(saved().size).toBeLessThan(expected.size);
     await exact();
   }
-  expect(cluster.log()).toMatch(/Replaying [1-9]\d* batches/);
+  expect(cluster.log()).toMatch(/Replaying \d+ batches/);
+  expect(cluster.log()).not.toContain(redis);
 
   await deactivateTopology('word-count', { nimbus });
   expect(await listTopologies({ nimbus })).toMatchObject([

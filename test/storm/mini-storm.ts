@@ -7,7 +7,6 @@ import { PassThrough, Writable } from 'node:stream';
 import type { Topology } from 'rxstorm';
 import { onTestFinished } from 'vitest';
 import { connectToParent } from '../../lib/multilang/child/parent.ts';
-import { REDIS, SETTINGS } from '../../lib/storm/manifest.ts';
 import { inspect } from '../../lib/storm/task/inspect.ts';
 import type { Storage } from '../../lib/storm/task/redis.ts';
 import { serve } from '../../lib/storm/task/serve.ts';
@@ -136,8 +135,6 @@ export class MiniStorm {
     const conf = {
       'topology.name': this.manifest.name,
       'topology.message.timeout.secs': this.manifest.timeout / 1000,
-      [SETTINGS]: JSON.stringify({ params: {}, components: this.manifest.components }),
-      [REDIS]: this.memory && 'redis://memory',
     };
     const context = {
       taskid,
@@ -150,7 +147,8 @@ export class MiniStorm {
     const parent = await connectToParent({ input: process.input, output });
     const { stop } = serve(
       parent,
-      async () => this.build().graph(),
+      { params: {}, redis: this.memory && 'redis://memory', components: this.manifest.components },
+      async () => this.build(),
       async (_url, _name, task) => this.memory!.storage(task, () => process.alive),
     );
     process.stop = stop;

@@ -343,6 +343,22 @@ describe('with faults', () => {
 });
 
 describe('the store', () => {
+  test('a bolt whose input had ended restarts when a spout reads more', async () => {
+    const [rows, seen] = [[1], [] as number[]];
+    const storm = new MiniStorm(() => {
+      const topology = new Topology('grown');
+      const sum = pipe(perTask(reduce((a: number, b: number) => a + b)), into(seen));
+      topology.bolt('sum', topology.spout('rows', rows).globalGrouping(), sum, { volatile: true });
+      return topology;
+    });
+    await until(() => expect(seen).toEqual([1]));
+    rows.push(2, 3);
+    storm.crash('rows');
+    await until(() => expect(storm.errors[0]).toMatch(/sum: its input had ended/));
+    storm.crash('sum');
+    await until(() => expect(seen).toEqual([1, 5]));
+  });
+
   test('a window closes while its input stays open', async () => {
     const seen: string[] = [];
     async function* events() {

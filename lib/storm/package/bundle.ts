@@ -12,7 +12,7 @@ const quote = JSON.stringify;
 const own = createRequire(import.meta.url);
 
 export interface Bundle {
-  /** One ES module that serves any task of the topology. It belongs beside the topology's file. */
+  /** One ES module, to go beside the topology's file, whose default export takes the settings. */
   readonly code: string;
   /** The files that the code names by `new URL('…', import.meta.url)`. */
   readonly assets: readonly string[];
@@ -27,7 +27,7 @@ export async function bundle(file: string, external: readonly string[]): Promise
   try {
     const { outputFiles } = await build({
       stdin: {
-        contents: `import { main } from ${quote(main)}; await main(${quote(file)}, () => import(${quote(file)}));`,
+        contents: `import { main } from ${quote(main)}; export default (settings) => main(${quote(file)}, () => import(${quote(file)}), settings);`,
         resolveDir: folder,
       },
       absWorkingDir: folder,
@@ -60,7 +60,7 @@ function ownLocations(folder: string, assets: Set<string>): Plugin {
     name: 'locations',
     setup(bundler): void {
       bundler.onLoad({ filter: /\.[cm]?[jt]sx?$/, namespace: 'file' }, async ({ path }) => {
-        const source = await readFile(path, 'utf8');
+        const source = new TextDecoder().decode(await readFile(path));
         if (!/import\.meta|__dirname|__filename/.test(source)) return undefined;
         for (const match of source.matchAll(ASSET)) {
           const asset = resolve(dirname(path), match[2]!);
@@ -71,7 +71,7 @@ function ownLocations(folder: string, assets: Set<string>): Plugin {
         const meta = `((url, filename = process.getBuiltinModule('url').fileURLToPath(url)) => ({ url, filename, dirname: process.getBuiltinModule('path').dirname(filename) }))(${url})`;
         // After a shebang and "use strict", which must come first, and on no line of its own.
         const contents = source.replace(
-          /^\uFEFF?(#![^\n]*\n)?(\s*(['"])use strict\3;?)?/,
+          /^(#![^\n]*\n)?(\s*(['"])use strict\3;?)?/,
           (head) => `${head};var ${META} = ${meta};`,
         );
         return { contents, loader: extname(path).replace(/^\.[cm]?/, '') as Loader };

@@ -1,7 +1,7 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { StormError } from '../../errors/storm-error.ts';
-import { DESCRIBE, type DescribeRequest, type Description, type Manifest } from '../manifest.ts';
+import type { Description, Manifest, Settings } from '../manifest.ts';
 import type { Stage } from './stage.ts';
 
 const TIMEOUT = 120_000;
@@ -10,9 +10,8 @@ const TIMEOUT = 120_000;
  * Runs the staged bundle here, as a supervisor would, and has it describe its topology. So what
  * would not load there fails before the upload, and what the module opens ends with the child.
  */
-export async function describe(stage: Stage, request: DescribeRequest): Promise<Manifest> {
-  const child = fork(stage.launcher, {
-    env: { ...process.env, [DESCRIBE]: JSON.stringify(request) },
+export async function describe(stage: Stage, settings: Settings): Promise<Manifest> {
+  const child = fork(stage.addLauncher(settings), {
     execArgv: [],
     stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
     timeout: TIMEOUT,

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, extname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { zipSync } from 'fflate';
 import { StormError } from '../../errors/storm-error.ts';
-import type { ShellCommand } from '../manifest.ts';
+import type { Settings, ShellCommand, TaskSettings } from '../manifest.ts';
 
 /** What Storm runs for every task, in the jar's `resources` folder. */
 export const LAUNCHER = 'rxstorm-task.mjs';
@@ -18,23 +18,32 @@ export class Stage {
   private readonly root = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'rxstorm-submit-')));
   private readonly files = new Set<string>();
   private bytes = 0;
-  readonly launcher = join(this.root, LAUNCHER);
+  private readonly cwd = this.placeOf(process.cwd());
+  private bundle = '';
 
-  /** Puts the bundle of the topology's `file` in place, with the launcher that runs it. */
+  /** Puts the bundle of the topology's `file` in place. */
   addBundle(file: string, code: string): void {
-    const bundle = this.placeOf(join(dirname(file), 'rxstorm-bundle.mjs'));
+    this.bundle = this.placeOf(join(dirname(file), 'rxstorm-bundle.mjs'));
+    this.write(this.bundle, code);
+    // Storm unpacks no empty folders.
+    this.write(join(this.cwd, '.rxstorm'), '');
+  }
+
+  /** Writes the script that runs the bundle with `settings`, and gives its path. */
+  addLauncher(settings: Settings | TaskSettings): string {
     const url = (path: string): string => {
       const place = relative(this.root, path).split(sep).map(encodeURIComponent).join('/');
       return `new URL(${JSON.stringify(`./${place}`)}, import.meta.url)`;
     };
-    const cwd = this.placeOf(process.cwd());
-    this.write(bundle, code);
-    // A zip has no empty folders that Storm would unpack.
-    this.write(join(cwd, '.rxstorm'), '');
-    this.write(
-      this.launcher,
-      `import { fileURLToPath } from 'node:url';\nprocess.chdir(fileURLToPath(${url(cwd)}));\nawait import(${url(bundle)});\n`,
-    );
+    const script = [
+      `import { fileURLToPath } from 'node:url';`,
+      `process.chdir(fileURLToPath(${url(this.cwd)}));`,
+      `const { default: main } = await import(${url(this.bundle)});`,
+      `await main(JSON.parse(${JSON.stringify(JSON.stringify(settings))}));`,
+    ];
+    const path = join(this.root, LAUNCHER);
+    this.write(path, script.join('\n'));
+    return path;
   }
 
   /** Adds a file, or a folder with all that is in it. */

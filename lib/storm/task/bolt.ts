@@ -5,6 +5,7 @@ import { EVERY_KEY, NO_KEY, type Key } from '../../key/key.ts';
 import type { Parent } from '../../multilang/child/parent.ts';
 import type { WireTuple } from '../../multilang/protocol.ts';
 import type { BoltTask } from '../../runtime/bolt-task.ts';
+import { progressOf } from '../../time/progress.ts';
 import { isTick } from '../../tuple/tick.ts';
 import type { Tree } from '../../tuple/tree.ts';
 import { inputOf, NEWS_STREAM, PULSE_STREAM } from '../wire.ts';
@@ -60,6 +61,8 @@ export class StormBolt implements Sender {
 
   async start(): Promise<void> {
     const { site, setup } = this;
+    const progress = progressOf(site.flow);
+    progress.freeze();
     const task = (this.task = (await site.build()) as BoltTask);
     checkState(task.report(), setup.storage !== undefined);
     if (site.worker.checkpointed) {
@@ -74,6 +77,7 @@ export class StormBolt implements Sender {
     } else if (task.host.keepsakes.length > 0) {
       this.ledger = new Ledger();
     }
+    progress.thaw();
     site.api.start({ active: true, resting: false, stopping: false });
   }
 
@@ -160,6 +164,7 @@ export class StormBolt implements Sender {
     this.settle();
     if (this.journal && flow.jobs > 0) return;
     for (const tuple of this.inbox.splice(0)) {
+      if (flow.lifetime.closed) return;
       flow.turn(() => this.admit(tuple));
       if (!this.journal) this.settle();
     }
@@ -174,7 +179,9 @@ export class StormBolt implements Sender {
       if (this.upstream.silent) return this.setup.parent.ack(id);
       const message =
         'its input had ended, and a restarted spout has read more. It restarts to take that.';
-      throw new StormError('INPUT_RESUMED', message, { component: task.component.id });
+      return this.setup.fail(
+        new StormError('INPUT_RESUMED', message, { component: task.component.id }),
+      );
     }
     const { label, batch } = fromFields(tuple);
     const delivery = new Delivery(id, label, this.onChange);

@@ -6,29 +6,30 @@ import { topologyOf } from '../../loader/exported.ts';
 import { divertOutput } from '../../multilang/child/logging.ts';
 import { connectToParent } from '../../multilang/child/parent.ts';
 import { shellListeners } from '../../multilang/shell-component.ts';
-import {
-  DESCRIBE,
-  type DescribeRequest,
-  type Description,
-  type ShellCommand,
-} from '../manifest.ts';
+import type { Description, Settings, ShellCommand, TaskSettings } from '../manifest.ts';
 import { inspect } from './inspect.ts';
 import { loadRedis } from './redis.ts';
 import { serve } from './serve.ts';
 
 type Load = () => Promise<unknown>;
 
-/** `load` imports the topology's file, which must wait until stdout is safe from its logging. */
-export async function main(file: string, load: Load): Promise<void> {
-  const request = process.env[DESCRIBE];
-  if (request !== undefined) {
-    process.send!(await describe(file, load, JSON.parse(request) as DescribeRequest));
+/**
+ * Serves a task; or, on the client, where the components are not yet known, describes them. `load`
+ * imports the topology's file, which must wait until stdout is safe from its logging.
+ */
+export async function main(
+  file: string,
+  load: Load,
+  settings: Settings | TaskSettings,
+): Promise<void> {
+  if (!('components' in settings)) {
+    process.send!(await describe(file, load, settings));
     return;
   }
   const parent = await connectToParent();
   // Storm does not read stderr, and a full pipe would block the process.
   divertOutput(process.stderr, (text) => parent.log(3, text));
-  const task = serve(parent, async (params) => (await topologyOf(file, load, params)).graph());
+  const task = serve(parent, settings, () => topologyOf(file, load, settings.params));
   process.on('uncaughtException', task.fail).on('SIGTERM', task.stop);
   process.exit((await task.done) ? 0 : 1);
 }
@@ -36,8 +37,9 @@ export async function main(file: string, load: Load): Promise<void> {
 async function describe(
   file: string,
   load: Load,
-  { params, hasRedis }: DescribeRequest,
+  { params, redis }: Settings,
 ): Promise<Description> {
+  const hasRedis = redis !== undefined;
   const shells: ShellCommand[] = [];
   shellListeners().add(({ command, args, cwd = '.' }) =>
     shells.push({ command, args, cwd: resolve(cwd) }),

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { firstValueFrom } from 'rxjs';
-import type { Graph } from '../../graph/graph.ts';
 import { findComponent } from '../../graph/plan.ts';
 import type { Parent, ParentListener } from '../../multilang/child/parent.ts';
-import { REDIS, SETTINGS, type TaskSettings } from '../manifest.ts';
+import type { Topology } from '../../topology/topology.ts';
+import type { TaskSettings } from '../manifest.ts';
 import { StormBolt } from './bolt.ts';
 import { redisStorage } from './redis.ts';
 import { senderName } from './site.ts';
@@ -22,12 +22,12 @@ const CLEAN_UP = 3000;
 /** Runs the task that the handshake names, until Storm hangs up or the task fails. */
 export function serve(
   parent: Parent,
-  load: (params: unknown) => Promise<Graph>,
+  { redis: url, components }: TaskSettings,
+  load: () => Promise<Topology>,
   connect = redisStorage,
 ): Serving {
   const { conf } = parent.handshake;
   const { component, taskIndex } = parent.task;
-  const { params, components } = JSON.parse(conf[SETTINGS] as string) as TaskSettings;
   const isSpout = findComponent(components, component).inputs.length === 0;
   let task: StormSpout | StormBolt | undefined;
   let ending = false;
@@ -53,8 +53,7 @@ export function serve(
   const fail = (error: unknown): void => void end({ error });
 
   const start = async (): Promise<void> => {
-    const graph = await load(params);
-    const url = conf[REDIS] as string | undefined;
+    const graph = (await load()).graph();
     const name = conf['topology.name'] as string;
     const setup = {
       parent,

@@ -28,7 +28,11 @@ const IDLE_WAIT = 25;
 const MAX_WINDOW = 1_000_000;
 
 /** A reader whose records have numbers of their own, and whose broker keeps its position. */
-type Numbered = Reader<unknown> & { readonly offset?: number | undefined };
+type Numbered = Reader<unknown> & {
+  readonly offset?: number | undefined;
+  /** Differs where a partition of the same name has been made anew, and counts from 0 again. */
+  readonly lineage?: string | undefined;
+};
 
 /** Serves a spout task to Storm: its values go out in batches, and their trees close on the acks. */
 export class StormSpout implements Sender {
@@ -123,7 +127,9 @@ export class StormSpout implements Sender {
   }
 
   private open(tree: Tree): void {
-    const { partition, offset }: Numbered = this.task.spout.reader!;
+    const reader: Numbered = this.task.spout.reader!;
+    const { offset, lineage } = reader;
+    const partition = lineage === undefined ? reader.partition : `${reader.partition}@${lineage}`;
     const origin = this.origins.get(partition) ?? this.addOrigin(partition, offset !== undefined);
     if (offset !== undefined && offset < origin.next) this.outbox.rewind();
     this.newest = { tree, root: origin.open(tree, offset) };
@@ -224,7 +230,7 @@ export class StormSpout implements Sender {
     const { sent, pulses } = this;
     if (!pulses.has(id) && !sent.has(id)) return;
     // All go again, in their order, since one loss seldom comes alone.
-    if (this.connected)
+    if (sent.size > 0)
       this.parent.logger.warn(
         `Replaying ${sent.size} batches: a task has restarted, or a tuple has timed out.`,
       );
