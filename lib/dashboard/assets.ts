@@ -6,11 +6,17 @@ import { build } from 'esbuild';
 /** The page's files, by their paths on the server. */
 export type Assets = Readonly<Record<string, { readonly type: string; readonly text: string }>>;
 
+let bundled: Promise<Assets> | undefined;
+
 /**
  * Bundles the page from its source. The build replaces this module by one that holds the result, so
  * the package reads no file for it, and an app's bundler can take it along.
  */
-export async function pageAssets(): Promise<Assets> {
+export function pageAssets(): Promise<Assets> {
+  return (bundled ??= bundle());
+}
+
+async function bundle(): Promise<Assets> {
   const folder = fileURLToPath(new URL('.', import.meta.url));
   const read = (...path: string[]): Promise<string> => readFile(join(folder, ...path), 'utf8');
   const { outputFiles, metafile } = await build({

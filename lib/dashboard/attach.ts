@@ -23,7 +23,7 @@ export interface Dashboard {
   /** The page's address, with the token in its fragment if there is one. */
   readonly url: string;
   /** Stops serving. The run goes on. */
-  close(): Promise<void>;
+  readonly close: () => Promise<void>;
 }
 
 const RUN: Rule = [

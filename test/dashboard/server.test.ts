@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { promisify } from 'node:util';
-import { firstValueFrom, NEVER, ReplaySubject } from 'rxjs';
+import { firstValueFrom, ReplaySubject, Subject } from 'rxjs';
 import { execute, Topology } from 'rxstorm';
 import { attachDashboard } from 'rxstorm/dashboard';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -187,7 +187,7 @@ describe('access', () => {
 describe('clients', () => {
   test('one that does not read misses updates, and still gets the last', async () => {
     const topology = new Topology('wide');
-    topology.spout('never', () => NEVER, { tasks: 500 });
+    topology.spout('never', () => new Subject(), { tasks: 500 });
     const run = topology.run();
     const sample = await firstValueFrom(run.metrics);
     const metrics = new ReplaySubject(1);

@@ -33,7 +33,9 @@ export function wordCount(name = 'word-count') {
 /** Attaches a dashboard, and ends it and the run with the test. */
 export async function serve(run, options?) {
   const dashboard = await attachDashboard(run, options);
-  onTestFinished(async () => void (await Promise.allSettled([run.kill(), dashboard.close()])));
+  onTestFinished(async () => {
+    await Promise.all([run.kill(), dashboard.close()]);
+  });
   /** Unlike `fetch`, this sends any header that it is given. */
   const ask = (route, headers = {}, body?) =>
     new Promise<{ status; headers; body }>((resolve, reject) => {

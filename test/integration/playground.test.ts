@@ -42,7 +42,7 @@ async function lesson(id, options = {}) {
     play,
     number: async (label) => toNumber(await stat(label)),
     pieces: async () => (await texts('.top-words li small')).map(toNumber),
-    async drain() {
+    drain: async () => {
       await button('Pause').click();
       await play(30);
       expect(await texts('[data-spout], [data-open]')).toEqual(['paused', '0']);
@@ -78,7 +78,7 @@ describe('the lessons', () => {
       await play(seconds);
       return (await number('Words read')) - before;
     };
-    await play(7);
+    await play(12);
     const held = await readIn(4);
     expect(await texts('[data-spout]')).toEqual(['held back']);
     await page.getByLabel('Slow down').press('Space');
