@@ -11,11 +11,18 @@ const MIN_WAIT = 5;
 const MAX_WAIT = 250;
 const COMPRESSED = /\.(gz|bz2|xz|zst)$/;
 
+export interface Following {
+  /** Without a mark: files that were rotated away and written after this time are read first. */
+  readonly since: bigint | undefined;
+  readonly allowGaps: boolean;
+  readonly caughtUp: (now: boolean) => void;
+}
+
 /** The lines of a log from `mark` on, through rotations by renaming or by copying and truncating. */
 export async function* follow(
   path: string,
   mark: Mark | undefined,
-  { allowGaps, caughtUp }: { allowGaps: boolean; caughtUp: (now: boolean) => void },
+  { since, allowGaps, caughtUp }: Following,
   reading: Reading,
 ): AsyncGenerator<Chunk> {
   const { signal, component, logger } = reading;
@@ -26,7 +33,8 @@ export async function* follow(
     logger.warn(`${component}: ${problem}`);
     mark = undefined;
   }
-  file ??= await TextFile.open(path, reading);
+  const missed = file || since === undefined ? [] : await rotatedAfter(path, since);
+  file ??= await TextFile.open(missed.find((name) => !COMPRESSED.test(name)) ?? path, reading);
   /** The file after this one, once the writer has moved on to it. */
   let next: TextFile | undefined;
   try {
@@ -75,7 +83,7 @@ async function awaitChange(
     if (now.size !== before.size || now.mtimeNs !== before.mtimeNs) break;
     if (named?.ino !== now.ino) {
       // A writer keeps to the renamed file until it is told to reopen, so an empty one must wait.
-      const later = await rotatedAfter(path, now);
+      const later = await rotatedAfter(path, now.mtimeNs, now.ino);
       const at = later.findIndex((name) => !COMPRESSED.test(name));
       const successor = later[at] ?? (named?.size ? path : undefined);
       if (successor) {
@@ -92,8 +100,8 @@ async function awaitChange(
   return undefined;
 }
 
-/** `app.log.1`, `app.log-20240131` and so on, if written after `current`. Oldest first. */
-async function rotatedAfter(path: string, current: BigIntStats): Promise<string[]> {
+/** `app.log.1`, `app.log-20240131` and so on, if written after `time`. Oldest first. */
+async function rotatedAfter(path: string, time: bigint, besides?: bigint): Promise<string[]> {
   const name = basename(path);
   const rotated = await siblings(
     path,
@@ -102,7 +110,7 @@ async function rotatedAfter(path: string, current: BigIntStats): Promise<string[
       /^[._-]\d[\d._T-]*$/.test(other.slice(name.length).replace(COMPRESSED, '')),
   );
   return rotated
-    .filter(({ stats }) => stats.mtimeNs > current.mtimeNs && stats.ino !== current.ino)
+    .filter(({ stats }) => stats.mtimeNs > time && stats.ino !== besides)
     .map((file) => file.path)
     .reverse();
 }

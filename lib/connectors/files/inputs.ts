@@ -8,11 +8,16 @@ import { inputChanged, verify, type Mark } from './mark.ts';
 import { readPipe, STDIN } from './pipe.ts';
 import { readShare } from './text-file.ts';
 
+/** The place in a log that has had no line yet: a modification time, in nanoseconds. */
+export interface Unread {
+  readonly since: string;
+}
+
 /** A task's place in its files, which are known by their order in the list. */
 export interface Position {
   readonly taskCount: number;
   readonly follow: boolean;
-  readonly marks: readonly (Mark | null)[];
+  readonly marks: readonly (Mark | Unread | null)[];
 }
 
 /** One task's part in one of the paths. */
@@ -23,6 +28,7 @@ export interface Input {
   readonly chunks: AsyncGenerator<Chunk>;
   /** Where the task resumed, or where it last left this input for another. */
   mark: Mark | undefined;
+  readonly unread: Unread | undefined;
   /** The last offset before which the lines have been counted, and their number. */
   counted: { readonly offset: number; readonly line: number };
   /** True while a log has no more lines. */
@@ -40,10 +46,14 @@ export function divide(selection: Selection, feed: Feed, reading: Reading): Inpu
   const { taskIndex, taskCount } = feed.task;
   const marks = savedMarks(selection, feed, reading);
   return selection.paths.flatMap((path, index): Input[] => {
-    const mark = marks[index] ?? undefined;
+    const saved = marks[index];
+    const mark = saved && 'offset' in saved ? saved : undefined;
+    const earlier = saved && 'since' in saved ? saved : undefined;
     const kind = kindOf(path, selection.follow, mark, reading);
     const first = (taskIndex + taskCount - (index % taskCount)) % taskCount;
     if (kind !== 'file' && first !== 0) return [];
+    const unread = kind === 'log' && !mark ? (earlier ?? unreadNow(path)) : undefined;
+    const since = earlier && BigInt(earlier.since);
     const caughtUp = (now: boolean): void => {
       input.caughtUp = now;
       if (now) feed.wake();
@@ -52,13 +62,18 @@ export function divide(selection: Selection, feed: Feed, reading: Reading): Inpu
       kind === 'file'
         ? readShare(path, { first, step: taskCount }, mark?.offset ?? 0, reading)
         : kind === 'log'
-          ? follow(path, mark, { allowGaps: selection.allowGaps, caughtUp }, reading)
+          ? follow(path, mark, { since, allowGaps: selection.allowGaps, caughtUp }, reading)
           : readPipe(path, reading);
     const counted =
       mark?.line === undefined ? { offset: 0, line: 0 } : { offset: mark.offset, line: mark.line };
-    const input: Input = { index, path, kind, chunks, mark, counted, caughtUp: false };
+    const input: Input = { index, path, kind, chunks, mark, unread, counted, caughtUp: false };
     return [input];
   });
+}
+
+function unreadNow(path: string): Unread {
+  const { mtimeNs, size } = statSync(path, { bigint: true });
+  return { since: String(size > 0n ? mtimeNs - 1n : mtimeNs) };
 }
 
 /** Refuses a changed file before any line of any file is read. */

@@ -167,8 +167,9 @@ export class LineReader<T> implements Reader<T> {
 
   private locate(): Position {
     const { paths, follow } = this.settings;
-    const marks: (Mark | null)[] = paths.map(() => null);
-    for (const input of this.inputs) marks[input.index] = this.markOf(input) ?? null;
+    const marks: Position['marks'][number][] = paths.map(() => null);
+    for (const input of this.inputs)
+      marks[input.index] = this.markOf(input) ?? input.unread ?? null;
     return { taskCount: this.feed.task.taskCount, follow, marks };
   }
 

@@ -89,3 +89,15 @@ test('refuses to resume where the rest of the log is gone, unless gaps are allow
   await expect(follow(path, position).take(1)).rejects.toMatchObject({ code: 'INPUT_CHANGED' });
   expect(await follow(path, position, { allowGaps: true }).take(1)).toEqual(['three']);
 });
+
+test('resumes through a rotation of a log that was still empty', async () => {
+  const path = file('', 'app.log');
+  writeFileSync(`${path}.2`, 'from before the first run\n');
+  utimesSync(`${path}.2`, 1000, 1000);
+  utimesSync(path, 1001, 1001);
+  const { position } = await follow(path).session(0);
+  appendFileSync(path, 'one\n');
+  renameSync(path, `${path}.1`);
+  writeFileSync(path, 'two\n');
+  expect(await follow(path, position).take(2)).toEqual(['one', 'two']);
+});
