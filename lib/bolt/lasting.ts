@@ -90,9 +90,11 @@ export class LastingSink implements Sink<unknown>, LaneOwner {
     const { out, policy, scope } = this;
     if (lane.tree) return out.push(output, lane.tree, lane.turnKey);
     if (!policy) return out.push(output, PLAIN, lane.key);
+    scope.flow.beginVisit();
     const tree = scope.flow.startTree?.(this, output, policy) ?? new Tree(NOBODY, output, policy);
     out.push(output, tree, this.options.perKey ? lane.key : scope.task.unknownKey);
     tree.release();
+    scope.flow.endVisit();
   }
 
   failed(cause: unknown): void {

@@ -78,6 +78,7 @@ export class Spout<T> implements TreeOwner, Sleeper {
   private calls = 0;
   private unacked: Tree[] = [];
   private active = true;
+  private paused = false;
   private stopping = false;
   private stalled = false;
   private ended = false;
@@ -131,6 +132,10 @@ export class Spout<T> implements TreeOwner, Sleeper {
       clocks: scope.clocks,
       partition: () => reader.partition,
       partitions: () => reader.partitions?.(),
+      pause: (paused) => {
+        this.paused = paused;
+        if (!paused) flow.wake(this);
+      },
       lifetime,
     });
     if (!this.active) reader.setActive?.(false);
@@ -167,7 +172,7 @@ export class Spout<T> implements TreeOwner, Sleeper {
     // Trees that finish within this loop need not wake it.
     this.woken = true;
     while (this.active && this.pending + this.calls < this.maxPending && !lifetime.closed) {
-      if (pacer?.mustRest()) break;
+      if ((this.paused && !this.stopping) || pacer?.mustRest()) break;
       let value;
       try {
         value = this.stopping && !reader.drain ? END : reader.read();

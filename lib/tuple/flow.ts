@@ -1,4 +1,4 @@
-import { Subscription } from 'rxjs';
+import { asapScheduler, Subscription } from 'rxjs';
 import type { Policy } from './policy.ts';
 import type { Tree } from './tree.ts';
 
@@ -30,6 +30,8 @@ export interface WatchedSpout {
   partition(): string | undefined;
   /** The partitions that the source reads now, as `Reader.partitions` gives them. */
   partitions(): ReadonlyMap<string, boolean | 'ended'> | undefined;
+  /** Stops its reading while it is far ahead of another spout in event time, or lets it go on. */
+  pause(paused: boolean): void;
   /** Ends with the spout's last tree, or with the run. */
   readonly lifetime: Subscription;
 }
@@ -67,15 +69,19 @@ export class Flow {
   /** The flow that takes this one's tuples, if it subscribed to them late, as `switchMap` does. */
   outer: Flow | undefined;
   private readonly listeners = new Map<string, Set<(message: never) => void>>();
+  /** The current turn was started by a user's operator. */
+  private visited = false;
   private depth = 0;
+  private turnIsDue = false;
   private readonly woken: Sleeper[] = [];
 
   constructor(fail: (error: unknown) => void) {
     this.fail = fail;
   }
 
+  /** False during a visit, which may be only the first of several. */
   get inTurn(): boolean {
-    return this.depth > 0;
+    return this.depth > 0 && !this.visited;
   }
 
   enter(): void {
@@ -92,6 +98,23 @@ export class Flow {
       } while (this.whenQuiet.size > 0 && this.working === 0 && this.stir());
     }
     this.depth--;
+  }
+
+  /** `enter`, for a call from a user's operator, such as from the timer of a stock `bufferTime`. */
+  beginVisit(): void {
+    if (this.depth++ === 0) this.visited = true;
+  }
+
+  /** Spouts pull only once that operator has returned: `bufferTime` drops what comes as it emits. */
+  endVisit(): void {
+    if (--this.depth > 0) return;
+    this.visited = false;
+    if (this.turnIsDue || (this.woken.length === 0 && this.whenQuiet.size === 0)) return;
+    this.turnIsDue = true;
+    asapScheduler.schedule(() => {
+      this.turnIsDue = false;
+      this.turn();
+    });
   }
 
   /** Runs `work` as a turn. */

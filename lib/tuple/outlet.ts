@@ -102,12 +102,15 @@ export class Outlet implements Sink<unknown>, Lender {
     return loans.some((loan) => loan.anchors) ? undefined : [...loans, ...jobs];
   }
 
-  meet(gap: unknown): void {
-    if (this.gap) return;
-    this.gap = gap as Gap;
-    this.gap.scope.lifetime.add(this.scope.lifetime);
-    if (this.gap.scope.flow !== this.scope.flow) this.scope.flow.outer = this.gap.scope.flow;
-    this.gap.mark(this, this.busy);
+  pass(loan: Loan, sink: Sink<unknown>, gap: Gap): void {
+    const { flow } = this.scope;
+    if (!this.gap) this.meet(gap);
+    flow.beginVisit();
+    // Settling can end the stream's input, which must come after this tuple.
+    loan.state = 'passed on';
+    sink.push(loan.value, loan.tree, loan.key);
+    this.settle(loan, 'passed on');
+    flow.endVisit();
   }
 
   watch(loan: Loan): void {
@@ -122,7 +125,7 @@ export class Outlet implements Sink<unknown>, Lender {
 
   settle(loan: Loan, state: LoanState, error?: unknown): void {
     const { flow } = this.scope;
-    flow.enter();
+    flow.beginVisit();
     loan.state = state;
     this.settledAny ||= state !== 'expired';
     if (loan.line) this.count(-1);
@@ -130,7 +133,7 @@ export class Outlet implements Sink<unknown>, Lender {
     if (state === 'failed' || state === 'expired') this.recall(loan, error, loan.value);
     loan.tree.release();
     this.resume();
-    flow.leave();
+    flow.endVisit();
   }
 
   misuse({ value, state }: Loan, action: string): void {
@@ -138,6 +141,13 @@ export class Outlet implements Sink<unknown>, Lender {
     this.scope.fail(
       new StormError('SETTLED_TWICE', message, { component: this.backlog.name, value }),
     );
+  }
+
+  private meet(gap: Gap): void {
+    this.gap = gap;
+    gap.scope.lifetime.add(this.scope.lifetime);
+    if (gap.scope.flow !== this.scope.flow) this.scope.flow.outer = gap.scope.flow;
+    gap.mark(this, this.busy);
   }
 
   private deliver(value: unknown, tree: Tree, key: Key, failures: number): void {

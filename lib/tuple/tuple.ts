@@ -1,4 +1,5 @@
 import { NO_KEY, type Key } from '../key/key.ts';
+import type { Gap } from './gap.ts';
 import type { Sink } from './sink.ts';
 import { Timed } from './timers.ts';
 import { branch, type Tree } from './tree.ts';
@@ -16,8 +17,8 @@ export interface Lender {
   settle(loan: Loan, state: LoanState, error?: unknown): void;
   /** The user did `action` to a tuple that was no longer open. */
   misuse(loan: Loan, action: string): void;
-  /** A library stage downstream has met one of its tuples. */
-  meet(gap: unknown): void;
+  /** An open loan has reached `sink`, the library stage below `gap`. */
+  pass(loan: Loan, sink: Sink<unknown>, gap: Gap): void;
 }
 
 /** The books of one `Tuple`. While open, it has one hold on `tree`. */
@@ -100,14 +101,10 @@ export class Tuple<T> {
   }
 
   /** @internal Hands the tuple to a library stage. */
-  passTo(sink: Sink<T>, gap: unknown): void {
+  passTo(sink: Sink<T>, gap: Gap): void {
     const loan = this.#loan;
-    loan.lender.meet(gap);
-    if (loan.state !== 'open') return this.#settle('passed on');
-    // Settling can end the stream's input, which must come after this tuple.
-    loan.state = 'passed on';
-    sink.push(this.value, loan.tree, loan.key);
-    loan.lender.settle(loan, 'passed on');
+    if (loan.state === 'open') loan.lender.pass(loan, sink as Sink<unknown>, gap);
+    else this.#settle('passed on');
   }
 
   /** @internal */

@@ -1,13 +1,16 @@
 import {
   bufferCount,
+  bufferTime,
   debounceTime,
   finalize,
   map,
+  mergeAll,
   NEVER,
   of,
   pairwise,
   pipe,
   scan,
+  Subject,
   take,
   tap,
 } from 'rxjs';
@@ -23,6 +26,7 @@ import {
 } from 'rxstorm';
 import { expect, test, vi } from 'vitest';
 import {
+  advance,
   errorOf,
   failOn,
   marbles,
@@ -92,6 +96,20 @@ test('an output outside any turn has no key, so keyed state refuses it', async (
   const bolt = pipe(perTask(debounceTime(5)), stateful({ initial: 0, update: (n) => n + 1 }));
   const error = await errorOf(spout(['a']).pipe(fieldsGrouping(String, 1, bolt), ack()));
   expect(error.cause).toEqual(stormError('NO_KEY', 'the key option'));
+});
+
+test('its operators are not given a value while they emit from a timer', async () => {
+  const input = new Subject<number>();
+  const seen = watch(
+    spout(input).pipe(
+      perTask(bufferTime(5), mergeAll()),
+      ack(),
+      tap((n) => n < 2 && input.next(n + 1)),
+    ),
+  );
+  input.next(0);
+  await advance(15);
+  expect(seen.values).toEqual([0, 1, 2]);
 });
 
 test('take ends an endless stream', async () => {

@@ -52,9 +52,13 @@ for (const [name, keys, bolt] of [
   measure(keys, bolt, (after) => (growth[name] = after));
 }
 
-for (const [name, keys, bolt] of [
-  ['stateful', 50_000, stateful({ initial: 0, update: (n) => n + 1, ttl: 1000 })],
-  ['perKey', 10_000, perKey(count(), { ttl: 1000 })],
+for (const { name, keys, bolt } of [
+  {
+    name: 'stateful',
+    keys: 50_000,
+    bolt: stateful({ initial: 0, update: (n) => n + 1, ttl: 1000 }),
+  },
+  { name: 'perKey', keys: 10_000, bolt: perKey(count(), { ttl: 1000 }) },
 ]) {
   measure(keys, bolt, (after, before) => {
     growth[`${name} before the ttl`] = before;

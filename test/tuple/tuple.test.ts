@@ -169,6 +169,19 @@ describe('stock operators between bolts', () => {
     });
   });
 
+  test('bufferTime is not given a tuple while it emits, when it would drop it', async () => {
+    const source = spout(upTo(5), { maxPending: 2 });
+    expect(await valuesOf(source.pipe(bufferTime(2), mergeAll(), pass, ack()))).toEqual(upTo(5));
+    marbles(({ expectObservable }) => {
+      const output = spout(['a', 'b', 'c', 'd'], { maxPending: 1 }).pipe(
+        bufferTime(2),
+        mergeAll(),
+        ack(),
+      );
+      expectObservable(output).toBe('--a-b-c-(d|)');
+    });
+  });
+
   test('7 tuples pass a bufferCount(10) at the end of input, with no timeout', async () => {
     const output = spout(upTo(7)).pipe(pass, bufferCount(10), mergeAll(), pass, ack());
     expect(await finish(output)).toMatchObject({ values: upTo(7), endedAt: 0 });
