@@ -62,6 +62,7 @@ export class Prefix {
     const mark = markOf(this.lane, clock);
     const before = mark.time;
     if (time <= before) return mark;
+    if (time > mark.head) mark.head = time;
     if (earlier) {
       const behind = (earlier.behind ??= new Map<string, number>());
       behind.set(clock, Math.max(time, behind.get(clock) ?? time));

@@ -125,6 +125,10 @@ export class Progress implements Board, Sleeper {
     if (this.holds === 0) (this.strays ??= new Strays(this)).count(clock, time);
   }
 
+  all(): Iterable<Report> {
+    return this.reports.values();
+  }
+
   post(report: Report): void {
     this.reports.set(report.id, report);
     this.own.add(report);

@@ -4,6 +4,8 @@ import type { TreeOwner } from '../tuple/tree.ts';
 export interface Mark {
   /** The latest stamp in the trees before the first that is still open. */
   time: number;
+  /** The latest stamp in any finished tree. */
+  head: number;
   /** How many trees have stamped the clock. While it rises, the lane is not idle. */
   beats: number;
 }
@@ -58,6 +60,8 @@ export interface Report {
 export interface Board {
   /** The owners of the trees that some report covers. */
   readonly owners: WeakSet<TreeOwner>;
+  /** The reports of the whole run, as far as they are known here. */
+  all(): Iterable<Report>;
   post(report: Report): void;
   /** The report's task has been removed, and may go on elsewhere. */
   withdraw(report: Report): void;
@@ -76,7 +80,7 @@ export function newLane(): Lane {
 
 export function markOf({ marks }: Lane, clock: string): Mark {
   let mark = marks.get(clock);
-  if (!mark) marks.set(clock, (mark = { time: -Infinity, beats: 0 }));
+  if (!mark) marks.set(clock, (mark = { time: -Infinity, head: -Infinity, beats: 0 }));
   return mark;
 }
 

@@ -1,5 +1,6 @@
 import type { Flow, SpoutWatcher, WatchedSpout } from '../tuple/flow.ts';
 import type { Tree } from '../tuple/tree.ts';
+import { Alignment } from './alignment.ts';
 import { Prefix } from './prefix.ts';
 import type { Board, Lane, Report } from './report.ts';
 
@@ -12,6 +13,7 @@ export class SpoutProgress implements SpoutWatcher {
   private readonly flow: Flow;
   private readonly board: Board;
   private readonly report: Report;
+  private readonly alignment: Alignment;
   private readonly whole: Prefix;
   private readonly partitions = new Map<string, Prefix>();
   /** The partition of each open tree but the newest, which most often finishes first. */
@@ -30,6 +32,7 @@ export class SpoutProgress implements SpoutWatcher {
     const { component, clocks } = spout;
     const lanes = new Map([[WHOLE, this.whole.lane]]);
     this.report = { id, born: Date.now(), component, task: spout.id, clocks, lanes, ended: false };
+    this.alignment = new Alignment(spout, this.report, board);
     board.post(this.report);
     spout.lifetime.add(() => board.withdraw(this.report));
   }
@@ -50,6 +53,7 @@ export class SpoutProgress implements SpoutWatcher {
       if (home === this.whole) this.list(WHOLE, home.lane);
     }
     home.open(tree);
+    this.alignment.step();
     this.board.between();
   }
 
