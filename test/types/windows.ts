@@ -106,8 +106,8 @@ expectTypeOf(topology.run().output(joined.stream('late'))).toEqualTypeOf<
 
 // @ts-expect-error There is no such field.
 spout(orders).pipe(tumblingWindow({ size: 1, timestamp: 'when' }));
-// @ts-expect-error The late function gives an array of outputs, or nothing.
 spout(orders).pipe(
+  // @ts-expect-error The late function gives an array of outputs, or nothing.
   tumblingWindow({ size: 1, timestamp: 'time', late: (order) => orders.push(order) }),
 );
 
