@@ -69,7 +69,7 @@ export class CountBolt<In, S, Out> implements Handler<In, Out> {
     if (typeof key === 'symbol' && !takesKeyless(value, key)) return;
     const { state } = this;
     const { windowing } = this.parts;
-    this.policy = tree.policy;
+    if (this.policy !== tree.policy) this.policy = tree.policy;
     let cell = state.get(key);
     const counted = cell === undefined ? { seen: 0, entry: windowing.create() } : cell.state;
     const due = windowing.add(counted.entry, value, counted.seen, key, ignore);

@@ -79,13 +79,14 @@ export class GridWindows<In, S>
   }
 
   add(entry: GridEntry<S>, value: In, time: number, key: Key): number {
-    const { size, slide, aggregate } = this;
-    if (size !== slide) return this.addToEach(entry, value, time, keyValue(key));
-    const index = indexAfter(entry, time + size);
-    const open = index > entry.head ? entry.items[index - 1]! : undefined;
-    if (open !== undefined && time < open.at && time >= open.at - size) {
-      open.state = aggregate.next(open.state, value, keyValue(key));
-      return open.at;
+    const { items } = entry;
+    // Most values of a tumbling window belong to the key's newest.
+    if (this.size === this.slide && items.length > entry.head) {
+      const open = items[items.length - 1]!;
+      if (time < open.at && time >= open.at - this.size) {
+        open.state = this.aggregate.next(open.state, value, keyValue(key));
+        return open.at;
+      }
     }
     return this.addToEach(entry, value, time, keyValue(key));
   }

@@ -7,6 +7,7 @@ import { FOLLOWER } from './follower.ts';
 import type { Board, Report } from './report.ts';
 import { SpoutProgress } from './spout-progress.ts';
 import { Strays } from './strays.ts';
+import { WallClock } from './wall-clock.ts';
 
 const REPORTS = 'eventTime.reports';
 const HELLO = 'eventTime.hello';
@@ -23,6 +24,7 @@ const PROGRESS: unique symbol = Symbol.for('rxstorm.progress');
 export class Progress implements Board, Sleeper {
   woken = false;
   readonly owners = new WeakSet<TreeOwner>();
+  readonly wallClock: WallClock;
   private readonly flow: Flow;
   private readonly reports = new Map<string, Report>();
   private readonly own = new Set<Report>();
@@ -39,6 +41,7 @@ export class Progress implements Board, Sleeper {
 
   constructor(flow: Flow) {
     this.flow = flow;
+    this.wallClock = new WallClock(flow);
     flow.lifetime.add(() => this.publishing?.unsubscribe());
   }
 

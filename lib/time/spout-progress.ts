@@ -16,10 +16,11 @@ export class SpoutProgress implements SpoutWatcher {
   private readonly alignment: Alignment;
   private readonly whole: Prefix;
   private readonly partitions = new Map<string, Prefix>();
-  /** The partition of each open tree but the newest, which most often finishes first. */
+  /** The partition of each open tree that has one, but for the newest, which most often finishes first. */
   private readonly homes = new Map<Tree, Prefix>();
   private newest: Tree | undefined;
   private newestHome: Prefix;
+  private announced = false;
   private reading = false;
   private hungry = false;
   private exhausted = false;
@@ -38,26 +39,22 @@ export class SpoutProgress implements SpoutWatcher {
   }
 
   opened(tree: Tree): void {
-    // A partition that came while the spout rested must count before the others move on.
-    if (!this.reading) this.survey();
-    this.reading = true;
+    if (!this.reading) {
+      this.reading = true;
+      if (!this.announced) this.board.owners.add(tree.owner);
+      this.announced = true;
+      // A partition that came while the spout rested must count before the others move on.
+      this.survey();
+    }
     const partition = this.spout.partition();
-    const home = partition === undefined ? this.whole : this.partition(partition);
-    if (this.newest !== undefined && this.newestHome !== this.whole) {
-      this.homes.set(this.newest, this.newestHome);
-    }
-    this.newest = tree;
-    this.newestHome = home;
-    if (home.lane.opened === 0) {
-      this.board.owners.add(tree.owner);
-      if (home === this.whole) this.list(WHOLE, home.lane);
-    }
-    home.open(tree);
+    if (partition === undefined) this.openInWhole(tree);
+    else this.openIn(this.partition(partition), tree);
     this.alignment.step();
     this.board.between();
   }
 
   closed(tree: Tree): void {
+    if (this.partitions.size === 0) return this.whole.close(tree);
     if (tree === this.newest) {
       this.newest = undefined;
       return this.newestHome.close(tree);
@@ -84,6 +81,19 @@ export class SpoutProgress implements SpoutWatcher {
     this.reading = this.hungry = false;
     if (this.exhausted) report.ended = whole.size + this.homes.size === 0 && !this.newest;
     this.board.changed();
+  }
+
+  private openInWhole(tree: Tree): void {
+    const { whole } = this;
+    if (whole.lane.opened === 0) this.list(WHOLE, whole.lane);
+    whole.open(tree);
+  }
+
+  private openIn(home: Prefix, tree: Tree): void {
+    if (this.newest !== undefined) this.homes.set(this.newest, this.newestHome);
+    this.newest = tree;
+    this.newestHome = home;
+    home.open(tree);
   }
 
   private survey(): void {

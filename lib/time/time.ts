@@ -108,7 +108,7 @@ export class ProcessingTime<In> implements Time<In> {
   }
 
   of(): number {
-    const now = asyncScheduler.now();
+    const now = this.progress.wallClock.now();
     const { keeper } = this;
     // A busy spout keeps timers waiting.
     if (now >= keeper.due) keeper.advance(now);

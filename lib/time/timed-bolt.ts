@@ -77,7 +77,7 @@ export class TimedBolt<In, E extends Entry, Result, Out> implements Handler<In, 
   attempt(value: In, tree: Tree, key: Key): undefined {
     if (typeof key === 'symbol' && !takesKeyless(value, key)) return;
     const { windowing, state } = this;
-    this.policy = tree.policy;
+    if (this.policy !== tree.policy) this.policy = tree.policy;
     const time = this.time.of(value);
     let cell = state.get(key);
     if (time < this.watermark && windowing.isLate(cell?.state, time, this.watermark)) {
