@@ -131,7 +131,7 @@ export class BatchSink<In, Out> implements Sink<In> {
       this.overdue = 0;
       this.timers.stop(this.linger);
       scope.flow.whenQuiet.delete(this.flushIfAwaited);
-    } else if (!this.linger.line) {
+    } else if (!this.linger.line && this.overdue < queue.size) {
       this.wait();
     }
     backlog.report(Math.max(0, queue.size - this.size));

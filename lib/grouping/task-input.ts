@@ -38,6 +38,7 @@ export class TaskInput<T> implements Target<T> {
       push(value, tree): void {
         if (tree === PLAIN) return;
         tree.abandon();
+        if (scope.lifetime.closed) return;
         const message = `task ${scope.task.context.taskIndex} is not subscribed to its input, so ${show(value)} would be lost. Wrap operators such as take() in perTask().`;
         scope.fail(new StormError('TASK_ENDED', message, { component: name, value }));
       },

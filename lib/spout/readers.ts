@@ -1,4 +1,5 @@
 import {
+  asyncScheduler,
   from,
   isObservable,
   type Observable,
@@ -119,6 +120,9 @@ function streamIterator<T>(reader: ReadableStreamDefaultReader<T>): AsyncIterato
   };
 }
 
+/** How long a stop waits for a value that was already asked for. An idle source may never give it. */
+const LAST_VALUE_WAIT = 100;
+
 class AsyncReader<T> implements Reader<T> {
   private readonly iterator: AsyncIterator<T>;
   private readonly feed: Feed;
@@ -127,6 +131,7 @@ class AsyncReader<T> implements Reader<T> {
   private asking = false;
   private finished = false;
   private draining = false;
+  private impatient = false;
 
   constructor(iterator: AsyncIterator<T>, feed: Feed, iterable: unknown) {
     this.iterator = iterator;
@@ -141,7 +146,7 @@ class AsyncReader<T> implements Reader<T> {
       this.finished = ready.done === true;
       return ready.done ? END : ready.value;
     }
-    if (this.draining) return END;
+    if (this.draining) return this.asking && !this.impatient ? WAIT : END;
     if (!this.asking) {
       this.asking = true;
       Promise.resolve(this.iterator.next()).then(this.take, this.refuse);
@@ -150,7 +155,14 @@ class AsyncReader<T> implements Reader<T> {
   }
 
   drain(): void {
+    const { feed } = this;
     this.draining = true;
+    if (!this.asking) return;
+    const giveUp = (): void => {
+      this.impatient = true;
+      feed.wake();
+    };
+    feed.lifetime.add(asyncScheduler.schedule(giveUp, LAST_VALUE_WAIT));
   }
 
   close(): void | Promise<void> {
@@ -166,13 +178,14 @@ class AsyncReader<T> implements Reader<T> {
 
   private readonly take = (result: IteratorResult<T>): void => {
     this.asking = false;
-    this.ready = result;
+    if (!this.impatient) this.ready = result;
+    else if (!result.done) this.feed.drop(result.value, 'it came after the run had been stopped');
     this.feed.wake();
   };
 
   private readonly refuse = (error: unknown): void => {
     this.finished = true;
-    if (!this.draining) this.feed.fail(error);
+    if (!this.impatient) this.feed.fail(error);
   };
 }
 

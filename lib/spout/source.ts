@@ -23,8 +23,8 @@ export interface Feed {
   readonly lifetime: Subscription;
   /** There may be something to read again. */
   wake(): void;
-  /** The source has discarded a value, as its options allow. */
-  drop(value: unknown): void;
+  /** The source has discarded a value. `reason` follows "because" in what `onFail` is told. */
+  drop(value: unknown, reason?: string): void;
   /** Errors the stream. */
   fail(error: unknown): void;
 }

@@ -109,7 +109,7 @@ export class Spout<T> implements TreeOwner, Sleeper {
       checkpointed,
       lifetime,
       wake,
-      drop: (value: unknown) => this.dropped(value as T),
+      drop: (value: unknown, reason?: string) => this.dropped(value as T, reason),
       fail,
     };
     let reader: Reader<T>;
@@ -270,11 +270,11 @@ export class Spout<T> implements TreeOwner, Sleeper {
     else if (onAck) this.callUser('onAck', () => onAck(value as T));
   }
 
-  private dropped(value: T): void {
+  private dropped(value: T, reason = 'maxBuffered values were waiting'): void {
     this.scope.task.host.count('dropped');
     const { onFail } = this.options;
     if (!onFail) return;
-    const message = `${show(value)} was dropped, because maxBuffered values were waiting.`;
+    const message = `${show(value)} was dropped, because ${reason}.`;
     const error = new StormError('DROPPED', message, { component: this.name, value });
     this.callUser('onFail', () => onFail(value, error));
   }

@@ -1,4 +1,4 @@
-import { concatWith, delay, NEVER, of, pipe } from 'rxjs';
+import { concatWith, delay, interval, NEVER, of, pipe, take } from 'rxjs';
 import { ack, batch, execute, fieldsGrouping, replay, spout, stateful } from 'rxstorm';
 import { expect, test, vi } from 'vitest';
 import {
@@ -48,6 +48,17 @@ test('an early flush waits for the tuples that are on their way', async () => {
     const output = spout(upTo(20), { maxPending: 10 }).pipe(before, sizes({ size: 100 }), ack());
     expect(await valuesOf(output)).toEqual([10, 10]);
   }
+});
+
+test('with no time to wait, it takes what has come during its last call', async () => {
+  const write = batch({ time: 0 }, async (rows) => (await sleep(60_000), [rows]));
+  const source = interval(1000).pipe(take(3), concatWith(NEVER));
+  const timers = vi.spyOn(globalThis, 'setInterval');
+  const seen = watch(spout(source).pipe(replay({ timeout: Infinity }), write, ack()));
+  await advance(200_000);
+  expect(seen.values).toEqual([[0], [1, 2]]);
+  expect(timers.mock.calls.length).toBeLessThan(10);
+  timers.mockRestore();
 });
 
 test('a poison value is isolated in few calls, and only it spends retries', async () => {
