@@ -86,6 +86,18 @@ export default {
         'rxstorm, event time': ours(
           tumblingWindow({ size: 10_000, timestamp: 'time', ...summing }),
         ),
+        'rxstorm, object state': ours(
+          tumblingWindow({
+            size: 10_000,
+            timestamp: 'time',
+            initial: { count: 0, sum: 0 },
+            update(tally, reading) {
+              tally.count++;
+              tally.sum += reading.level;
+            },
+            emit: ({ sum }, { key }) => ({ key, value: sum }),
+          }),
+        ),
         'RxJS windowTime': theirs((key) => [
           windowTime(100),
           mergeMap((window) => window.pipe(reduce(summing.update, 0))),
@@ -95,6 +107,7 @@ export default {
       targets: [
         { program: 'rxstorm, arrival time', against: 'RxJS windowTime', atLeast: 2 },
         { program: 'rxstorm, event time', against: 'RxJS windowTime', atLeast: 2 },
+        { program: 'rxstorm, object state', against: 'RxJS windowTime' },
       ],
     },
     sliding: {

@@ -85,7 +85,7 @@ it.each([1, 2])(
     expect(last).toMatchObject({ status: 0, stderr: '' });
     expect(Number(last.stdout)).toBeLessThan(expected.length);
     // A result may come again, but a window that was split or counted twice would differ.
-    expect([...new Set(outputsIn(folder))].sort()).toEqual(expected);
+    expect([...new Set<string>(outputsIn(folder))].sort()).toEqual(expected);
     expect(crashRun(folder, workers, 2).stdout).toBe('0\n');
   },
 );

@@ -194,6 +194,41 @@ describe('on virtual time', () => {
     await expect(drain<unknown>(stream)).rejects.toMatchObject({ cause: { code } });
   });
 
+  describe('a state that is an object of primitives', () => {
+    type Tally = { count: number; last?: unknown };
+    const tallyOf = async (update: (tally: Tally, n: number) => unknown) => {
+      const windows = countWindow({
+        size: 3,
+        initial: { count: 0 } as Tally,
+        update: update as () => void,
+      });
+      const [result] = await drain(spout([1, 2, 3]).pipe(replay(), windows, ack()));
+      return result!.value;
+    };
+
+    it('keeps nothing of a failed update, also once it holds an object', async () => {
+      const failed = new Set<number>();
+      const tally = await tallyOf((state, n) => {
+        state.count++;
+        ((state.last ??= []) as number[]).push(n);
+        if (!failed.has(n)) throw (failed.add(n), new Error('not now'));
+      });
+      expect(tally).toEqual({ count: 3, last: [1, 2, 3] });
+    });
+
+    it('can be replaced by what update returns', async () => {
+      expect(await tallyOf(({ count }, n) => ({ count: count + n }))).toEqual({ count: 6 });
+    });
+
+    it.each([
+      (tally: Tally) => tally.count++,
+      async (tally: Tally) => tally,
+      (tally: Tally) => void (tally.last = new WeakMap()),
+    ])('refuses the update %s', async (update) => {
+      await expect(tallyOf(update)).rejects.toMatchObject({ cause: { code: 'INVALID_STATE' } });
+    });
+  });
+
   it('refuses plain values', async () => {
     const plain = of(1).pipe(tumblingWindow({ size: 1 }) as never);
     await expect(drain(plain)).rejects.toMatchObject({ code: 'NOT_A_TUPLE' });
