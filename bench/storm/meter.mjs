@@ -13,7 +13,7 @@ export function meter({ text, report, warmUp, round, rounds, rate }) {
     const latencies = [];
     let [startedAt, nextMark, lastMark, ackedAtMark, emitted, acked, firstAck] = Array(7).fill(0);
     if (rate > 0) {
-      const timer = setInterval(wake, 1);
+      const timer = setInterval(() => wake(), 1);
       lifetime.add(() => clearInterval(timer));
     }
     const mark = (now) => {

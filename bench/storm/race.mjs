@@ -15,17 +15,27 @@ process.on('exit', () => fs.rmSync(scratch, { recursive: true, force: true }));
 const child = join(scratch, 'split.cjs');
 
 const PROGRAMS = {
-  java: ['Storm: word count', inJava, {}],
-  'java-chain': ['Storm: chain', inJava, { work: 'chain' }],
-  'java-paced': ['Storm: word count at 10,000 lines/s', inJava, { rate: 10_000 }],
-  'java-shell': ['Storm: word count, split on storm.js', inJava, { child }],
-  submitted: ['ours on Storm: word count', submitted, { maxPending: 20_000 }],
-  redis: ['ours on Storm: word count in Redis', submitted, { maxPending: 20_000, stored: true }],
-  local: ['ours: word count', locally, {}],
-  workers: ['ours: word count on 2 workers', locally, { executors: 2, maxPending: 20_000 }],
-  chain: ['ours: chain', locally, { work: 'chain' }],
-  paced: ['ours: word count at 10,000 lines/s', locally, { rate: 10_000 }],
-  shell: ['ours: word count, split on storm.js', locally, { child }],
+  java: { title: 'Storm: word count', run: inJava },
+  'java-chain': { title: 'Storm: chain', run: inJava, work: 'chain' },
+  'java-paced': { title: 'Storm: word count at 10,000 lines/s', run: inJava, rate: 10_000 },
+  'java-shell': { title: 'Storm: word count, split on storm.js', run: inJava, child },
+  submitted: { title: 'ours on Storm: word count', run: submitted, maxPending: 20_000 },
+  redis: {
+    title: 'ours on Storm: word count in Redis',
+    run: submitted,
+    maxPending: 20_000,
+    stored: true,
+  },
+  local: { title: 'ours: word count', run: locally },
+  workers: {
+    title: 'ours: word count on 2 workers',
+    run: locally,
+    executors: 2,
+    maxPending: 20_000,
+  },
+  chain: { title: 'ours: chain', run: locally, work: 'chain' },
+  paced: { title: 'ours: word count at 10,000 lines/s', run: locally, rate: 10_000 },
+  shell: { title: 'ours: word count, split on storm.js', run: locally, child },
 };
 
 /** What is compared, the best of our programs, Storm's, and the ratio to reach. */
@@ -88,7 +98,7 @@ function valuesIn(acked, work) {
 const jarNamed = (prefix) => fs.readdirSync(stormJars()).find((name) => name.startsWith(prefix));
 const text = join(scratch, 'text.txt');
 fs.writeFileSync(text, lines.join('\n'));
-if (only.some((name) => PROGRAMS[name][2].child)) {
+if (only.some((name) => PROGRAMS[name].child)) {
   const jar = jarNamed('multilang-javascript');
   if (!jar) throw new Error(`storm.js is in multilang-javascript.jar, which ${stormJars()} lacks`);
   const files = unzipSync(fs.readFileSync(join(stormJars(), jar)));
@@ -103,7 +113,7 @@ console.log(`Text: ${file ?? 'seeded, English-like'}. Median of ${timing.rounds}
 
 const results = {};
 let cluster;
-for (const [name, [title, run, settings]] of Object.entries(PROGRAMS)) {
+for (const [name, { title, run, ...settings }] of Object.entries(PROGRAMS)) {
   if (!only.includes(name)) continue;
   // Storm's idle daemons would take from the local programs, which come last.
   if (run === locally) cluster?.stop();

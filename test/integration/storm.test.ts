@@ -155,7 +155,7 @@ test('sums from Kafka to Kafka are exact after the worker is killed, and the gro
   const totals = new Map<unknown, number>();
   const expected = messages.map(
     ({ key, value }) =>
-      `${key} ${totals.set(key, (totals.get(key) ?? 0) + Number(value)).get(key)}`,
+      `${String(key)} ${totals.set(key, (totals.get(key) ?? 0) + Number(value)).get(key)}`,
   );
   const written = async () => Number((await kafka.admin.fetchTopicOffsets(to))[0]!.high);
   const committed = async () => (await kafka.committed(from, from)).reduce((a, b) => a + b);
