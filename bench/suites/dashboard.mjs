@@ -28,7 +28,7 @@ function wordCount(lines) {
 /** Times word count from the moment that `watch(run)` is ready. That gives its own clean-up. */
 const watchedBy = (watch) => async (bench) => {
   await wordCount(bench.lines(10_000))[0].run().done;
-  const lines = bench.lines(bench.size(1_500_000));
+  const lines = bench.lines(bench.size(1_000_000));
   const [topology, counts] = wordCount(lines);
   const run = topology.run();
   let checksum = 0;
