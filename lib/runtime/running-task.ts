@@ -102,6 +102,7 @@ export abstract class RunningTask<C extends Component = Component> {
 
   /** Runs the `prepare` hook. Returns a promise only if that does. */
   prepare(): Promise<void> | undefined {
+    if (this.lifetime.closed) return undefined;
     const keep = (resource: unknown): void => {
       this.context = { ...this.context, resource };
       this.prepared = true;

@@ -6,6 +6,7 @@ import type { InputComponent, SpoutComponent } from '../graph/graph.ts';
 import { SPOUT_SOURCE, type SpoutSource } from '../spout/readers.ts';
 import { isSource, type Reader } from '../spout/source.ts';
 import { acknowledges, Spout, type SpoutHosting } from '../spout/spout.ts';
+import { fanOut } from '../tuple/sink.ts';
 import type { TaskContext } from '../tuple/task.ts';
 import type { Tree } from '../tuple/tree.ts';
 import type { TaskSample } from './metrics.ts';
@@ -28,6 +29,8 @@ export class SpoutTask
   position: unknown;
   /** Its source had ended before the task came to this worker. */
   exhausted = false;
+  /** Its source has ended, but replay from the root may yet have to run a tree again. */
+  holdsEnd = false;
   task!: TaskContext;
   spout!: Spout<unknown>;
   source!: SpoutSource<unknown>;
@@ -53,8 +56,11 @@ export class SpoutTask
   build(): void {
     this.resolveSource();
     const scope = this.scope();
-    const out =
-      scope.policy.from === 'root' ? replaySink(scope, scope.policy, this.exit) : this.exit;
+    const noteEnd = { push(): void {}, end: (): void => void (this.holdsEnd = true) };
+    const fromRoot = scope.policy.from === 'root';
+    const out = fromRoot
+      ? fanOut([noteEnd, replaySink(scope, scope.policy, this.exit)])
+      : this.exit;
     this.spout = new Spout(scope, this.component.config, out, this);
     this.lifetime.add(this.spout.lifetime);
   }

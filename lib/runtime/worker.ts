@@ -59,6 +59,7 @@ export class Worker implements Site {
   private readonly setup: WorkerSetup;
   /** Takes the failures that belong to no task: those of routing and sending. */
   private readonly strays = new Meter();
+  private inHook = false;
   private wiring: Subscription | undefined;
 
   constructor(setup: WorkerSetup) {
@@ -117,7 +118,13 @@ export class Worker implements Site {
           .filter((taskId) => placement[taskId] === this.setup.peer && !this.tasks.has(taskId))
           .map((taskId) => this.createTask(component, taskId)),
       );
-      const preparing = added.flatMap((task) => task.prepare() ?? []);
+      let preparing: Promise<void>[];
+      this.inHook = true;
+      try {
+        preparing = added.flatMap((task) => task.prepare() ?? []);
+      } finally {
+        this.inHook = false;
+      }
       return (preparing.length > 0 ? forkJoin(preparing) : of([])).pipe(
         map(() => {
           // A bolt may emit as it is subscribed, so those that it feeds are built and wired first.
@@ -156,6 +163,8 @@ export class Worker implements Site {
   remove(tasks: readonly RunningTask[]): Observable<void> {
     return new Observable((subscriber) => {
       for (const task of tasks) task.lifetime.unsubscribe();
+      // A `prepare` that ends the run must return before it can be cleaned up after.
+      if (this.inHook) this.flow.waitFor(Promise.resolve());
       this.flow.afterClosing(() => {
         for (const task of tasks) task.cleanUp();
         this.flow.afterClosing(() => {

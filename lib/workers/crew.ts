@@ -38,6 +38,10 @@ export class Gone extends StormError {
   }
 }
 
+export function unlessGone(error: unknown): void {
+  if (!(error instanceof Gone)) throw error;
+}
+
 export function answerOf<R>(call: Observable<R>): Promise<R> {
   return firstValueFrom(call.pipe(throwIfEmpty(() => new Gone())));
 }

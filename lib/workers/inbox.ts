@@ -47,6 +47,7 @@ export class Arrival implements TreeOwner {
     const tree = new Tree(this, undefined, NO_REPLAY);
     tree.receipt = this.run++;
     tree.restartable = length < 0;
+    if (tree.restartable) inbox.restartable.add(tree);
     inbox.open++;
     const watched = inbox.owner.watches(batch);
     for (const end = this.index + Math.abs(length); this.index < end; this.index++) {
@@ -80,6 +81,10 @@ export class Arrival implements TreeOwner {
 export class Inbox {
   readonly owner: InboxOwner;
   open = 0;
+  /** The open runs in which a failure goes back to the root. */
+  readonly restartable = new Set<Tree>();
+  /** Called when the last open run is done. */
+  onEmpty: (() => void) | undefined;
   private acks: number[] = [];
   private notes: Note[] = [];
 
@@ -91,11 +96,13 @@ export class Inbox {
     return this.acks.length > 0;
   }
 
-  ack(batch: number, { receipt, failure, stamps }: Tree): void {
+  ack(batch: number, tree: Tree): void {
+    const { receipt, failure, stamps } = tree;
     const { acks } = this;
     const run = receipt as number;
     const last = acks.length - 3;
-    this.open--;
+    if (tree.restartable) this.restartable.delete(tree);
+    if (--this.open === 0) this.onEmpty?.();
     if (failure || stamps) {
       const portable = failure && {
         ...failure,

@@ -16,6 +16,8 @@ export interface LinkOwner {
   watches(link: Link, batch: Batch): boolean;
   intercept(link: Link, arrival: Arrival, index: number, tree: Tree): boolean;
   signal(link: Link, signal: Signal): void;
+  /** The runs that are open in `inbox` have lost their sender. */
+  orphaned(inbox: Inbox): void;
   /** Messages have come. */
   wake(): void;
   flushSoon(): void;
@@ -64,6 +66,12 @@ export class Link implements OutboxOwner {
     return !this.inTransit && this.outbox.idle && this.inbox.open === 0;
   }
 
+  /** From now on, the tuples that have come over this link are retried where they fail. */
+  seal(): void {
+    for (const tree of this.inbox.restartable) tree.restartable = false;
+    this.inbox.restartable.clear();
+  }
+
   attach(port: Port): void {
     this.port = port;
     port.onmessage = ({ data }) => {
@@ -77,6 +85,7 @@ export class Link implements OutboxOwner {
     // Its last acks, and its word of what it was trying, decide what is sent again and blamed.
     while (this.step());
     this.close();
+    this.owner.orphaned(this.inbox);
     this.inbox = this.createInbox();
     this.sent = this.received = 0;
     this.toldStalled = false;

@@ -13,9 +13,10 @@ import type { Flow } from '../tuple/flow.ts';
 import type { Scope } from '../tuple/scope.ts';
 import { fanOut, type Sink } from '../tuple/sink.ts';
 import type { Tree } from '../tuple/tree.ts';
-import type { Arrival, Destination } from './inbox.ts';
+import type { Arrival, Destination, Inbox } from './inbox.ts';
 import { Link, type LinkOwner, type Signal } from './link.ts';
 import { edgeOf, taskAddress, taskOf, type Address, type Batch } from './messages.ts';
+import { Orphans } from './orphans.ts';
 import type { Port, Soon } from './platform.ts';
 import { Probation } from './probation.ts';
 import { RemoteTarget } from './remote-target.ts';
@@ -50,6 +51,7 @@ export class Mesh implements Network, LinkOwner {
   /** By edge, then by task index. */
   private destinations: (Destination | undefined)[][] = [];
   private readonly streamSinks = new Map<string, Sink<unknown>>();
+  private readonly orphans = new Orphans();
   private recording: Recording | undefined;
   private opened = false;
   private flushPending = false;
@@ -175,6 +177,10 @@ export class Mesh implements Network, LinkOwner {
     this.onPulse(now);
   }
 
+  orphaned(inbox: Inbox): void {
+    this.orphans.adopt(inbox);
+  }
+
   wake(): void {
     if (this.opened) this.flow.wake(this);
   }
@@ -278,7 +284,8 @@ export class Mesh implements Network, LinkOwner {
     const entry = task.entries.get(edge.index)!;
     // A task whose input has ended has had every tuple. One that comes now is a replacement's repeat.
     const sink: Sink<unknown> = {
-      push: (value, tree, key) => (task.inputEnded ? undefined : entry.push(value, tree, key)),
+      push: (value, tree, key) =>
+        task.inputEnded ? this.orphans.outlast(tree) : entry.push(value, tree, key),
       end: () => {},
     };
     return { sink, keyOf: keyReader(edge.grouping) };

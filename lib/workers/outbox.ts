@@ -47,6 +47,8 @@ export interface OutboxOwner {
  */
 export class Outbox implements Sender {
   readonly retrying = new Set<RemoteTarget>();
+  /** Runs that have not been acked. Each counts as one of the flow's jobs. */
+  open = 0;
   private readonly flow: Flow;
   private readonly owner: OutboxOwner;
   private readonly sent = new Map<number, OpenBatch>();
@@ -169,6 +171,7 @@ export class Outbox implements Sender {
       batch.trees.push(tree);
       batch.starts.push(batch.values.length);
       batch.open++;
+      this.open++;
       this.flow.jobs++;
     }
     batch.targets.push(target);
@@ -232,6 +235,7 @@ export class Outbox implements Sender {
     const tree = batch.trees[run]!;
     batch.trees[run] = undefined;
     batch.open--;
+    this.open--;
     this.flow.jobs--;
     if (batch.weighed) {
       for (let i = batch.starts[run]!; i < batch.end(run); i++) {

@@ -46,6 +46,30 @@ export class ThreadApi extends WorkerApi {
     return this.mesh.transit();
   }
 
+  /**
+   * Replay from the root holds back the end of input while any bolt may yet fail a tree, and counts
+   * what is on other workers as such. These three let it end once only stock operators hold tuples.
+   */
+  rootReplay(): { waiting: boolean; working: boolean } {
+    const { flow, spouts } = this.worker;
+    return {
+      waiting: spouts.some(({ holdsEnd, exit }) => holdsEnd && !exit.ended),
+      working: flow.jobs > this.unacked(),
+    };
+  }
+
+  seal(): void {
+    for (const link of this.mesh.links.values()) link.seal();
+  }
+
+  endRootReplay(): void {
+    const { flow } = this.worker;
+    const unacked = this.unacked();
+    flow.jobs -= unacked;
+    flow.turn();
+    flow.jobs += unacked;
+  }
+
   /** The ids of the spout tasks that cannot go on from where they are on another worker. */
   rooted(): number[] {
     const stuck = this.worker.spouts.filter(
@@ -81,6 +105,10 @@ export class ThreadApi extends WorkerApi {
         return worker.remove(leaving).pipe(map(() => result));
       }),
     );
+  }
+
+  private unacked(): number {
+    return [...this.mesh.links.values()].reduce((sum, { outbox }) => sum + outbox.open, 0);
   }
 
   private tasks(taskIds: readonly number[]): RunningTask[] {

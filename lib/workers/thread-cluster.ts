@@ -15,7 +15,7 @@ import type { TaskReport } from '../runtime/running-task.ts';
 import { mergeSnapshots } from '../runtime/snapshot.ts';
 import type { Placement } from '../runtime/worker.ts';
 import { backoffAfter } from '../tuple/policy.ts';
-import { answerOf, Crew, Gone } from './crew.ts';
+import { answerOf, Crew, Gone, unlessGone } from './crew.ts';
 import {
   checkMovable,
   checkPlaceable,
@@ -25,6 +25,7 @@ import {
   whyFatal,
 } from './placement.ts';
 import type { Platform } from './platform.ts';
+import { watchRootReplay } from './root-replay.ts';
 
 export interface ClusterOptions {
   /** How many threads to run on. Default: the topology's `workers`. */
@@ -88,6 +89,9 @@ export class ThreadCluster implements Cluster {
         finished: () => this.context.finished(),
       })) as Crew;
       for (const member of await crew.hire(range(1, this.plan.workers.length))) crew.link(member);
+      if (this.context.graph.components.some(({ config }) => config.from === 'root')) {
+        watchRootReplay(crew, this.interrupted, () => !this.moving && this.missing.size === 0);
+      }
       return this.place(crew);
     }).pipe(
       catchError((error: unknown) => (error instanceof Gone ? EMPTY : throwError(() => error))),
@@ -247,8 +251,4 @@ export class ThreadCluster implements Cluster {
     const delay = Math.min(LONGEST_BACKOFF, backoffAfter(Math.max(1, this.streak.deaths), BACKOFF));
     await answerOf(timer(delay).pipe(takeUntil(this.interrupted)));
   }
-}
-
-function unlessGone(error: unknown): void {
-  if (!(error instanceof Gone)) throw error;
 }

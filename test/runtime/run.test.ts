@@ -271,6 +271,13 @@ describe('prepare and cleanup', () => {
     expect(log).toEqual(['db2', 'db3']);
   });
 
+  it('clean up a task whose prepare kills the run, and prepare no more', async () => {
+    const log = [];
+    const run = build(log, { prepare: ({ taskId }) => (void run.kill(), taskId) })[0].run();
+    await run.done;
+    expect(log).toEqual([2]);
+  });
+
   it('clean up after a failure, and after a failed prepare of another task', async () => {
     const log = [];
     const bolt = execute(() => Promise.reject(new Error('no')));

@@ -88,6 +88,10 @@ describe.concurrent('on threads', () => {
     expect(await outputs(await start('batch'))).toEqual(range(50));
   });
 
+  it('a stock buffer on another worker flushes under replay from the root, and is retried', async () => {
+    expect(await outputs(await start('buffered'))).toEqual([1]);
+  });
+
   it('a module that differs or fails in a worker, or has a Subject as a spout, is refused', async () => {
     await expect((await start('mismatch', {}, { workers: 1 })).done).rejects.toMatchObject({
       code: 'GRAPH_MISMATCH',
