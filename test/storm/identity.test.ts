@@ -3,6 +3,7 @@ import { expect, test, vi } from 'vitest';
 import { childPath, NO_PATH, Origin, passingOrigin, ROOT } from '../../lib/storm/task/identity.ts';
 import { Ledger } from '../../lib/storm/task/ledger.ts';
 import { Outbox, type Shipment } from '../../lib/storm/task/outbox.ts';
+import { decodeBatch, encodeBatch } from '../../lib/storm/task/parcel.ts';
 import { NO_REPLAY } from '../../lib/tuple/policy.ts';
 import { NOBODY, Tree } from '../../lib/tuple/tree.ts';
 
@@ -27,6 +28,31 @@ test('different emits have different paths, however deep or wide', () => {
       }
     }),
     { seed: 1, numRuns: 100 },
+  );
+});
+
+test('a batch comes back as it went, in whichever form it takes', () => {
+  const text = fc.string({
+    unit: fc.constantFrom('a', '.', '\x1f', '\ufeff', 'é', '😀', '\ud83d'),
+    maxLength: 3,
+  });
+  const row = fc.tuple(
+    fc.oneof(fc.nat(40_000), fc.maxSafeNat()),
+    fc.oneof(fc.nat(70_000), fc.constant('9.1')),
+    fc.oneof({ arbitrary: text, weight: 5 }, { arbitrary: fc.double(), weight: 1 }),
+  );
+  fc.assert(
+    fc.property(fc.array(row, { maxLength: 3 }), (rows) => {
+      const batch = {
+        seqs: rows.map(([seq]) => seq),
+        paths: rows.map(([, path]) => path),
+        values: rows.map(([, , value]) => value),
+      };
+      const body = encodeBatch(batch);
+      expect(body).toMatch(/^[\w.-]+$/);
+      expect(decodeBatch(body)).toEqual(batch);
+    }),
+    { seed: 1, numRuns: 500 },
   );
 });
 

@@ -12,6 +12,7 @@ import {
   type TopologyConfig,
 } from 'rxstorm';
 import { describe, expect, test, vi } from 'vitest';
+import { decodeIds } from '../../lib/storm/task/text.ts';
 import { Memory, MiniStorm } from './mini-storm.ts';
 
 const until = (check: () => unknown) => vi.waitFor(check, { timeout: 40_000, interval: 5 });
@@ -395,7 +396,7 @@ describe('the store', () => {
       .flatMap((records) => [...records])
       .filter(([id]) => /^ledger \d/.test(id));
     const recorded = ledgers.reduce(
-      (sum, [, entry]) => sum + JSON.parse((entry as { ids: string }).ids)[0].length,
+      (sum, [, entry]) => sum + decodeIds((entry as { ids: string }).ids)[0].length,
       0,
     );
     expect(recorded).toBeLessThanOrEqual(2 * 250 * 4);

@@ -14,10 +14,11 @@ import { hashIdentity } from './identity.ts';
 import { checkState } from './inspect.ts';
 import { Journal } from './journal.ts';
 import { Ledger, type Entry } from './ledger.ts';
-import { fromFields, fromText, part, toFields, type Batch, type Port } from './parcel.ts';
+import { fromFields, part, toFields, type Batch, type Port } from './parcel.ts';
 import { Results } from './results.ts';
 import type { News, Pulse } from './signals.ts';
 import { Site, type Sender, type SiteSetup } from './site.ts';
+import { fromText } from './text.ts';
 import { Upstream } from './upstream.ts';
 
 /** Milliseconds between repeats of a task's news, for those that have restarted since. */

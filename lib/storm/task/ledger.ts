@@ -1,5 +1,6 @@
 import { NO_PATH, succeeds, type Path } from './identity.ts';
 import type { Label, Parcel } from './parcel.ts';
+import { decodeIds, encodeIds } from './text.ts';
 
 /** A batch that a task has emitted, with the index of the input behind each of its values. */
 export interface Output extends Parcel {
@@ -13,7 +14,7 @@ export interface Entry {
   readonly sending: string;
   readonly first: number;
   readonly last: number;
-  /** Their numbers and paths, as JSON, which is read only after a replay. */
+  /** Their numbers and paths, which are decoded only after a replay. */
   readonly ids: string;
   readonly outputs: Output[];
 }
@@ -79,7 +80,7 @@ export class Ledger {
     }
     const known = new Map<string, readonly [Entry, number]>();
     for (const entry of suspects) {
-      const ids = JSON.parse(entry.ids) as [number[], Path[]];
+      const ids = decodeIds(entry.ids);
       ids[0].forEach((seq, at) => known.set(`${seq} ${ids[1][at]}`, [entry, at]));
     }
     const fresh: number[] = [];
@@ -109,7 +110,7 @@ export class Ledger {
     paths: readonly Path[],
     [first, last]: readonly [number, number],
   ): Entry {
-    const ids = JSON.stringify([seqs, paths]);
+    const ids = encodeIds(seqs, paths);
     const entry = { id: this.nextId++, origin, sending, first, last, ids, outputs: [] };
     if (seqs.length > 0) {
       account.entries.push(entry);

@@ -1,7 +1,7 @@
-import { decodeValue, encodeValue } from '../../checkpoints/codec.ts';
-import { fromPortable, toPortable, toPortableOrText } from '../../runtime/portable.ts';
+import { fromPortable, toPortableOrText } from '../../runtime/portable.ts';
 import type { Tree } from '../../tuple/tree.ts';
 import type { Path } from './identity.ts';
+import { decodeIds, decodeValues, encodeIds, encodeValues, fromText, toText } from './text.ts';
 
 /** The most values that one Storm tuple carries. */
 export const MAX_BATCH = 16_384;
@@ -43,30 +43,18 @@ export interface Parcel {
   readonly body: string;
 }
 
-/** Text that Storm's JSON passes on with no escapes. */
-export function toText(value: unknown): string {
-  return encodeValue(value).toString('base64url');
-}
-
-export function fromText(text: string): unknown {
-  return decodeValue(Buffer.from(text, 'base64url'));
-}
-
-/** The identities have a part of their own, so that they are quick to write whatever the values. */
 export function encodeBatch({ seqs, paths, values, roots }: Batch): string {
-  const steps = seqs.map((seq, at) => (at === 0 ? seq : seq - seqs[at - 1]!));
-  const parts: unknown[] = [[steps, paths], values.map(toPortable)];
-  if (roots) parts.push([[...roots.keys()], [...roots.values()].map(toPortableOrText)]);
-  return parts.map(toText).join('.');
+  const known = roots && toText([[...roots.keys()], [...roots.values()].map(toPortableOrText)]);
+  return `${encodeIds(seqs, paths)}.${encodeValues(values)}.${known ?? ''}`;
 }
 
 export function decodeBatch(body: string): Batch {
-  type Parts = [[number[], Path[]], unknown[], [number[], unknown[]]?];
-  const [[seqs, paths], values, known] = body.split('.').map(fromText) as Parts;
-  for (let at = 1; at < seqs.length; at++) seqs[at]! += seqs[at - 1]!;
-  for (let at = 0; at < values.length; at++) values[at] = fromPortable(values[at]);
-  const roots = known && new Map(known[0].map((seq, at) => [seq, fromPortable(known[1][at])]));
-  return { seqs, paths, values, roots };
+  const [ids, values, known] = body.split('.') as [string, string, string];
+  const [seqs, paths] = decodeIds(ids);
+  if (known === '') return { seqs, paths, values: decodeValues(values) };
+  const [numbers, portable] = fromText(known) as [number[], unknown[]];
+  const roots = new Map(numbers.map((seq, at) => [seq, fromPortable(portable[at])]));
+  return { seqs, paths, values: decodeValues(values), roots };
 }
 
 export function pick<T>(items: readonly T[], indexes: readonly number[]): T[] {
@@ -131,7 +119,7 @@ export class Lane<T extends Tree = Tree> {
     } catch {
       const sendable = [...values.keys()].filter((at) => {
         try {
-          encodeValue(toPortable(values[at]));
+          encodeValues([values[at]]);
           return true;
         } catch (error) {
           refuse(port, values[at], trees[at]!, error);

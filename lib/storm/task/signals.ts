@@ -1,5 +1,5 @@
 import type { Flow } from '../../tuple/flow.ts';
-import { toText } from './parcel.ts';
+import { toText } from './text.ts';
 
 /** What a task says of itself to the tasks behind it. Each replaces the last, so some may be lost. */
 export interface News {
