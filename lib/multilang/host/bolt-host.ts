@@ -121,7 +121,8 @@ export class BoltHost implements Sink<unknown> {
     this.started = true;
     this.adopt(tree);
     this.regulate();
-    this.ticker.start(this.options.tickInterval, undefined);
+    const ticks = this.posting.task.config.ticks as readonly number[] | undefined;
+    this.ticker.start(this.options.tickInterval, ticks?.[0]);
     // By then the first tuple has shown its sender, which the handshake names.
     process.nextTick(() => this.supervisor.start());
   }
