@@ -118,11 +118,11 @@ export class GridWindows<In, S>
       const state = known ? entry.items[index++]!.state : aggregate.fresh();
       states.push(aggregate.next(state, value, key));
     }
-    for (let i = 0; i < states.length; i++) {
+    for (let i = 0, index = from; i < states.length; i++, index++) {
       const at = first + i * slide;
-      const open = from + i < entry.items.length ? entry.items[from + i] : undefined;
+      const open = index < entry.items.length ? entry.items[index] : undefined;
       if (open?.at === at) open.state = states[i]!;
-      else insertAt(entry, from + i, { at, state: states[i]! });
+      else index = insertAt(entry, index, { at, state: states[i]! });
     }
     return first;
   }

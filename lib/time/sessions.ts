@@ -7,6 +7,7 @@ import {
   indexAfter,
   insertAt,
   lastOf,
+  removeAt,
   type Timeline,
 } from './timeline.ts';
 import type { Entry, Publish, Windowing, WindowResult } from './windowing.ts';
@@ -82,7 +83,7 @@ export class Sessions<In, S> implements Windowing<In, SessionsEntry<S>, WindowRe
     let state = aggregate.next(session.state, value, given);
     if (before && after) {
       state = this.merge(state, after.state, given);
-      items.splice(index, 1);
+      removeAt(entry, index);
     }
     session.state = state;
     session.at = Math.min(session.at, time);

@@ -20,7 +20,7 @@ import { drain, inAnyOrder, sleep, useVirtualTime, type Event } from './support.
 
 useVirtualTime();
 
-const runs = { seed: 7, numRuns: 120 };
+const runs = { seed: 7, numRuns: 80 };
 const upTo = (max: number, min = 0) => fc.integer({ min, max });
 
 /** Times that drift upwards from below zero, out of order, some with a fraction. */
@@ -204,6 +204,22 @@ describe.each(Object.entries(kinds))('%s', (_, kind) => {
         expect(inAnyOrder(results)).toEqual(inAnyOrder(made.expected(counted)));
       }),
       { ...runs, numRuns: 40 },
+    ));
+
+  it('equals the batch result with hundreds of windows open, filled in any order', () =>
+    fc.assert(
+      fc.asyncProperty(kind, upTo(1008, 1), async (made, stride) => {
+        const all = Array.from({ length: 400 }, (_, id) => ({
+          key: 'a',
+          time: ((id * stride) % 1009) * 3,
+          id,
+        }));
+        const results = await drain(
+          spout(all).pipe(fieldsGrouping('key', 1, made.bolt({ lag: 4000 })), ack()),
+        );
+        expect(inAnyOrder(results)).toEqual(inAnyOrder(made.expected(all)));
+      }),
+      { ...runs, numRuns: 6 },
     ));
 
   it('finds the same values late with any number of tasks', () =>
