@@ -75,7 +75,7 @@ describe('pystorm', () => {
   const options = { outputFields: ['x'], logger: recorder().logger };
 
   it('runs a bolt, and dead-letters only the tuple that it dies on', async () => {
-    const dead: any[] = [];
+    const dead: unknown[] = [];
     const outputs = await all(
       spout(['a b', 'bad', 'c']).pipe(
         replay({ retries: 1, deadLetter: (letter) => dead.push(letter) }),

@@ -88,14 +88,14 @@ describe('serveBolt', () => {
   });
 
   it('fails the input of any output that would kill a worker', async () => {
-    const circular: any = {};
+    const circular: Record<string, unknown> = {};
     circular.word = circular;
     const bad = [circular, [1, 2], toStream('', 1), toStream('default', 1, 3), Buffer.from('a')];
     const outputs = [...bad, toStream('pairs', { b: 2, a: 1 })];
     const { parent, tuple, said } = await inProcess();
     void runBolt(
       parent,
-      execute(({ sentence }: any) => [outputs[sentence]]),
+      execute(({ sentence }: { sentence: number }) => [outputs[sentence]]),
     );
     outputs.forEach((_, id) => tuple(String(id), String(id)));
     await until(() => said('ack').length === 1);

@@ -20,11 +20,11 @@ function child(mode: string, options = {}) {
 
 async function run(mode: string, inputs: unknown[], options = {}, policy = {}) {
   const { bolt, ...log } = child(mode, options);
-  const dead: any[] = [];
+  const dead: { error: { code?: string } }[] = [];
   const acked: unknown[] = [];
   const outputs = await all(
     spout(inputs, { onAck: (value) => acked.push(value) }).pipe(
-      replay({ backoff: 1, deadLetter: (letter) => dead.push(letter), ...policy }),
+      replay({ backoff: 1, deadLetter: (letter) => dead.push(letter as never), ...policy }),
       bolt,
       ack(),
     ),
@@ -58,7 +58,7 @@ describe('the protocol', () => {
 
   it('sends objects and arrays as their fields, and other values as one', async () => {
     const { words } = await run('describe', [{ b: 1, a: [2] }, [1, 2], 'x', null, new Date(0)]);
-    expect(words.map((message: any) => message.tuple)).toEqual([
+    expect(words.map((message) => Object(message).tuple)).toEqual([
       [1, [2]],
       [1, 2],
       ['x'],
@@ -187,7 +187,7 @@ describe('faults', () => {
   ])('keeps counts exact after one %s', async (mishap, options, starts) => {
     const inputs = lines.toSpliced(30, 0, `x once:${mishap} y`);
     const { words, dead, notes } = await run('split', inputs, { env: once(), ...options });
-    expect(words.toSorted()).toEqual(expected);
+    expect(words.map(String).toSorted()).toEqual(expected);
     expect(dead).toEqual([]);
     expect(notes('pid').map(isRunning)).toEqual(Array(starts).fill(false));
   });
@@ -198,7 +198,7 @@ describe('faults', () => {
   ])('retries a tuple that times out: %s', async (mishap, starts) => {
     const inputs = [`a once:${mishap}`, 'b'];
     const { words, notes } = await run('split', inputs, { env: once() }, { timeout: 500 });
-    expect(words.toSorted()).toEqual(['a', 'b']);
+    expect(words.map(String).toSorted()).toEqual(['a', 'b']);
     expect(notes('pid')).toHaveLength(starts);
   });
 
