@@ -26,7 +26,9 @@ export interface Handler<In, Out> {
 export class Call<Out> extends Timed {
   runner: Runner<unknown, Out> | undefined = undefined;
   job: Job<unknown> | undefined = undefined;
+  /** When it began, if it is timed, and how many calls it then stands for. */
   startedAt = 0;
+  weight = 1;
 
   /** The outputs go out only now, so that those of a failed attempt never do. */
   succeed(outputs: readonly Out[]): void {
@@ -48,6 +50,10 @@ export class Call<Out> extends Timed {
   /** The runner has given the call up: it timed out, or the stream ended. */
   abort(_reason: unknown): void {}
 }
+
+/** After this many calls in a row of under a millisecond, only one in `TIMED_ONE_IN` is timed. */
+const QUICK_RUN = 64;
+const TIMED_ONE_IN = 17;
 
 function runsAlone(call: Call<unknown>): boolean {
   return call.job!.alone;
@@ -72,6 +78,8 @@ export class Runner<In, Out> implements Sink<In> {
   private active = false;
   private ending = false;
   private paused = false;
+  private quickCalls = 0;
+  private untimedCalls = 0;
 
   constructor(
     scope: Scope,
@@ -161,7 +169,9 @@ export class Runner<In, Out> implements Sink<In> {
     flow.working--;
     if (this.slots > 0) this.slots = this.concurrency;
     if (call.startedAt > 0) {
-      this.scope.task.host.onCall?.(performance.now() - call.startedAt, this.concurrency);
+      const duration = performance.now() - call.startedAt;
+      this.quickCalls = duration < 1 ? Math.min(this.quickCalls + 1, QUICK_RUN) : 0;
+      this.scope.task.host.onCall?.(duration, this.concurrency / call.weight);
     }
     if (outputs) {
       for (const output of outputs) this.out.push(output, job.tree, job.key);
@@ -191,13 +201,20 @@ export class Runner<In, Out> implements Sink<In> {
   private begin(call: Call<Out>, job: Job<In>): void {
     call.runner = this as Runner<unknown, Out>;
     call.job = job;
-    if (this.scope.task.host.onCall) call.startedAt = performance.now();
+    if (this.scope.task.host.onCall) this.time(call);
     this.running++;
     this.flow.working++;
     if (job.alone) this.slots = 1;
     if (this.concurrency > 1) this.backlog.queue.lock(job);
     this.calls.start(call, this.backlog.policyOf(job.tree).timeout);
     if (this.scope.lifetime.closed) this.close();
+  }
+
+  private time(call: Call<Out>): void {
+    if (++this.untimedCalls < TIMED_ONE_IN && this.quickCalls === QUICK_RUN) return;
+    call.weight = this.untimedCalls;
+    call.startedAt = performance.now();
+    this.untimedCalls = 0;
   }
 
   private close(): void {
