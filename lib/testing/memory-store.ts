@@ -9,7 +9,7 @@ export function memoryStore(): Store {
     async open(): Promise<void> {
       if (taken) {
         const message = 'another run is using it. Wait until that one is done.';
-        throw new StormError('STORE_IN_USE', message, { component: 'memoryStore' });
+        throw new StormError('STORE_LOCKED', message, { component: 'memoryStore' });
       }
       taken = true;
     },

@@ -48,7 +48,7 @@ export interface Simulation {
   readonly crashes: number;
 }
 
-const MAX_EMISSIONS = 2_000_000;
+const MAX_EMISSIONS = 1_000_000;
 
 function rules(): Rules<SimulateOptions> {
   const { store, checkpointInterval, debug, logger, deadLetter } = runRules();
