@@ -1,0 +1,12 @@
+import { memoryStore } from 'rxstorm/testing';
+import { onSimulatedWorkers } from './support/placements.js';
+import { lawSuite } from './support/suite.js';
+import { crashLaws, deathLaws, rebalanceLaws } from './support/upheaval.js';
+
+for (const workers of [1, 2, 3]) {
+  const placement = onSimulatedWorkers(workers);
+  lawSuite(placement, 3 * workers);
+  rebalanceLaws(placement, 10);
+  crashLaws(placement, 10, (use) => use(memoryStore()));
+  deathLaws(placement, 4 * workers);
+}

@@ -1,0 +1,261 @@
+// Laws 8 and 9: the run is rebalanced, killed, or loses a worker, at generated points.
+import assert from 'node:assert/strict';
+import fc from 'fast-check';
+import { describe, test } from 'vitest';
+import * as laws from './laws.js';
+import * as logic from './logic.js';
+import { observe, pause, reached } from './placements.js';
+import { KINDS, without } from './scenarios.js';
+import { callsIn, lawsUnder, share } from './suite.js';
+
+const workers = fc.integer({ min: 1, max: 3 });
+const counts = fc.array(fc.integer({ min: 1, max: 4 }), { minLength: 6, maxLength: 6 });
+const steps = (step, maxLength) =>
+  fc
+    .array(fc.record({ after: share, ...step }), { minLength: 1, maxLength })
+    .map((list) => list.toSorted((a, b) => a.after - b.after));
+
+/** What `perTask` holds cannot be moved or saved, and `bufferCount` never comes to rest. */
+const MOVABLE = without(KINDS, 'perTask', 'bufferCount');
+
+export function rebalanceLaws(placement, runs) {
+  describe(`${placement.name}, rebalanced`, () => {
+    let moved = 0;
+    lawsUnder(placement, runs)(
+      'a rebalance changes no result',
+      {
+        kinds: MOVABLE,
+        forms: ['array', 'timeline', 'input', 'generator'],
+        poison: true,
+        slow: true,
+      },
+      { changes: steps({ workers, counts }, 2) },
+      async ({ scenario, changes }) => {
+        const components = [...scenario.spouts, ...scenario.bolts];
+        const rooted = scenario.spouts.some(({ form }) => form === 'generator');
+        const evidence = await observe(placement, scenario, async (start, journal) => {
+          const run = await start();
+          for (const { after, workers, counts } of changes) {
+            await reached(run, journal, (after * callsIn(scenario)) / 2);
+            const executors = Object.fromEntries(
+              components.map(({ id, tasks }, index) => [id, Math.min(tasks, counts[index])]),
+            );
+            const shrinks = workers < run.plan.workers.length;
+            try {
+              await run.rebalance({ workers, executors });
+              assert.equal(run.plan.workers.length, workers);
+              moved++;
+            } catch (error) {
+              const ended = error.code === 'NOT_RUNNING' && run.status !== 'active';
+              // It gives up on tuples that stand still for a whole timeout, and on moving a generator.
+              const stuck = /have not moved/.test(error.message) && !placement.limits.realTime;
+              const refused = error.code === 'CANNOT_REBALANCE' && (stuck || (rooted && shrinks));
+              if (!ended && !refused) throw error;
+            }
+          }
+          await run.done;
+        });
+        laws.checkFinished(evidence);
+      },
+    );
+    test('some of those runs were rebalanced', () => assert(moved > 0));
+  });
+}
+
+/** A store that takes a moment to commit, and logs which calls each commit makes durable. */
+function watched(store, journal, seen) {
+  return {
+    open: () => store.open(),
+    close: () => store.close(),
+    async load() {
+      const records = new Map(await store.load());
+      seen.resumedTuples += records.get('progress')?.tuples.length ?? 0;
+      return records;
+    },
+    async commit(changes) {
+      const calls = cellsIn(changes).flatMap(({ applied }) => applied);
+      await store.commit(changes);
+      await pause(calls.length % 3);
+      journal.log('commit', { calls });
+    },
+  };
+}
+
+function cellsIn(records) {
+  return [...records]
+    .filter(([, record]) => Array.isArray(record))
+    .map(([, [, , task, key, [{ applied }]]]) => ({ task, key, applied }));
+}
+
+/** Other task counts, for the bolts whose results and state do not depend on theirs. */
+function resized(scenario, counts) {
+  const bolts = scenario.bolts.map((bolt, index) => {
+    const by = (...names) => bolt.inputs.map(({ grouping }) => names.includes(grouping));
+    const keeps = bolt.stages.some(({ kind }) => kind === 'stateful');
+    const free = keeps ? by('fields').every(Boolean) : !by('all', 'custom').some(Boolean);
+    return free ? { ...bolt, tasks: counts[index], executors: counts[index] } : bolt;
+  });
+  return { ...scenario, bolts };
+}
+
+export function crashLaws(placement, runs, withStore) {
+  const { onWorkers, canCrash } = placement;
+  describe(`${placement.name}, with checkpoints`, () => {
+    const seen = { resumedTuples: 0 };
+    const options = {
+      kinds: without(KINDS, 'perTask'),
+      forms: ['array', 'timeline'],
+      checkpointed: true,
+      poison: true,
+      lateFailures: false,
+      slow: true,
+    };
+    const dies = canCrash ? fc.option(fc.nat(2), { freq: 2 }) : fc.constant(null);
+    lawsUnder(placement, runs)(
+      'a crash does not change state',
+      options,
+      { crashes: steps({ workers, counts, dies }, onWorkers && !canCrash ? 1 : 3) },
+      ({ scenario, crashes }) =>
+        withStore(async (store) => {
+          const evidence = await observe(placement, scenario, async (start, journal) => {
+            const durable = { store: watched(store, journal, seen), checkpointInterval: 2 };
+            let run = await start(scenario, durable);
+            for (const { after, workers, counts, dies } of crashes) {
+              await reached(run, journal, after * callsIn(scenario));
+              if (dies !== null && run.status === 'active') {
+                run.threads.crash(dies);
+                continue;
+              }
+              await run.kill();
+              run = await start(resized(scenario, counts), {
+                ...durable,
+                ...(onWorkers && { workers }),
+              });
+            }
+            await run.done;
+          });
+          assert.ifError(evidence.outcome.error);
+          await store.open();
+          const cells = cellsIn(await store.load());
+          await store.close();
+          checkStored(evidence, cells);
+          checkAtLeastOnce(evidence);
+          checkAcksFollowCommits(evidence);
+        }),
+    );
+    if (placement.limits.realTime) return;
+    test('some of those runs resumed with unfinished tuples', () => assert(seen.resumedTuples > 0));
+  });
+}
+
+const statefulCalls = ({ expected }) =>
+  [...expected.calls.values()].filter(({ stage }) => stage.kind === 'stateful');
+
+function checkStored(evidence, cells) {
+  const { scenario, expected } = evidence;
+  const due = statefulCalls(evidence).map(({ call }) => call);
+  laws.assertSame(
+    cells.flatMap(({ applied }) => applied),
+    due,
+    'law 9, the stored state',
+  );
+  const homes = new Map();
+  for (const cell of cells) {
+    const latest = new Map();
+    for (const facts of cell.applied.map((call) => expected.calls.get(call))) {
+      const { call, bolt, stage, value } = facts;
+      if (logic.edgeOf(bolt, value).grouping !== 'fields') continue;
+      const name = `key ${value.key} of ${stage.id}`;
+      assert.equal(homes.get(name) ?? cell, cell, `law 9, the state of ${name} is in two places`);
+      homes.set(name, cell);
+      const spout = scenario.spouts.find(({ id }) => id === value.from);
+      if (!spout || !laws.keepsOrder(facts)) continue;
+      const index = Number(value.root.split(':')[1]);
+      const sender = `${spout.id} ${index % spout.tasks}`;
+      assert(index >= (latest.get(sender) ?? 0), `law 5, ${call} was overtaken across a crash`);
+      latest.set(sender, index);
+    }
+  }
+}
+
+function checkAtLeastOnce(evidence) {
+  const { calls, outputs, dead } = evidence.expected;
+  const same = (type, field, expected, what) => {
+    const actual = new Set(evidence.of(type).map((event) => event[field]));
+    laws.assertSame(actual, new Set(expected), `law 1, ${what} after a crash`);
+  };
+  same('done', 'call', calls.keys(), 'the calls');
+  same(
+    'out',
+    'id',
+    outputs.map(({ id }) => id),
+    'the outputs',
+  );
+  same(
+    'dead',
+    'input',
+    dead.map(({ value }) => value.id),
+    'the dead letters',
+  );
+  assert.equal(evidence.outcome.timers ?? 0, 0, 'law 7, timers are left');
+}
+
+function checkAcksFollowCommits(evidence) {
+  const fed = laws.groupBy(
+    statefulCalls(evidence).map(({ call }) => call),
+    laws.rootIn,
+  );
+  const stored = new Set();
+  for (const { type, calls, root } of evidence.events) {
+    if (type === 'commit') for (const call of calls) stored.add(call);
+    if (type !== 'ack') continue;
+    laws.assertIncludes(stored, fed.get(root) ?? [], `law 9, ${root} was acked ahead of its state`);
+  }
+}
+
+/** With no store, a death either costs only repeats of stateless work, or ends the run. */
+export function deathLaws(placement, runs) {
+  const law = lawsUnder(placement, runs);
+  const deaths = { deaths: steps({ which: fc.nat(2) }, 2) };
+  const play = (scenario, list) =>
+    observe(placement, scenario, async (start, journal) => {
+      const run = await start();
+      for (const { after, which } of list) {
+        await reached(run, journal, 1 + after * callsIn(scenario));
+        if (run.status === 'active') run.threads.crash(which);
+      }
+      await run.done;
+    });
+  const checkSurvived = (evidence) => {
+    assert.ifError(evidence.outcome.error);
+    const settled = evidence.of('ack', 'nack').map(({ root }) => root);
+    laws.assertSame(settled, evidence.expected.roots, 'law 1, each value is settled once');
+    laws.checkAcks(evidence);
+    checkAtLeastOnce(evidence);
+    const applied = evidence.of('done').filter((event) => event.applied !== undefined);
+    const due = statefulCalls(evidence).map(({ call }) => call);
+    laws.assertSame(
+      applied.map(({ call }) => call),
+      due,
+      'law 3, state after a death',
+    );
+  };
+  describe(`${placement.name}, when one dies`, () => {
+    law(
+      'stateless work goes on, and the innocent are not dead-lettered',
+      { kinds: without(MOVABLE, 'stateful'), forms: ['input'], lateFailures: false, poison: true },
+      deaths,
+      async (drawn) => checkSurvived(await play(drawn.scenario, drawn.deaths)),
+    );
+    law(
+      'the run never goes on with wrong counts',
+      { kinds: MOVABLE, forms: ['input', 'array'], lateFailures: false },
+      deaths,
+      async (drawn) => {
+        const evidence = await play(drawn.scenario, drawn.deaths);
+        if (evidence.outcome.error?.code === 'WORKER_DIED') laws.checkAcks(evidence);
+        else checkSurvived(evidence);
+      },
+    );
+  });
+}
