@@ -118,7 +118,7 @@ describe('findings', () => {
     });
     expect(follow(9, at, { waiting: 20 }).findings).toEqual([
       'stuck b: Task 5 finished nothing in the last 7 s, with 3 tuples pending and 20 more waiting.',
-      'timeouts b: 1 attempt timed out here, none of them lately.',
+      'timeouts b: 1 attempt timed out here since the start.',
     ]);
   });
 

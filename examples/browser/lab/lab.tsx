@@ -11,6 +11,11 @@ import { Simulation, type Frame } from './simulation.ts';
 import { CALM, Stage } from './stage.tsx';
 import { TopWords } from './top-words.tsx';
 
+/** The settings that a lesson's text depends on. */
+const PREMISES = ['grouping', 'from', 'skew', 'failures', 'slow'] as const;
+const OWN_SETTINGS =
+  'These settings are your own. Pause to let the open trees finish, or pick a lesson above.';
+
 const linked = (): Lesson | undefined => LESSONS.find(({ id }) => location.hash === `#${id}`);
 
 export function Lab({ text }: { readonly text: Text }): VNode {
@@ -21,6 +26,7 @@ export function Lab({ text }: { readonly text: Text }): VNode {
   const [picked, pick] = useState<string>();
   const followed = picked ?? text.commonest;
   const { grouping, splitTasks, countTasks, from } = settings;
+  const strayed = PREMISES.some((name) => settings[name] !== lesson.settings[name]);
 
   useEffect(() => {
     const simulation = new Simulation(text, text === SAMPLE, settings, CALM.matches ? 1000 : 200);
@@ -57,7 +63,7 @@ export function Lab({ text }: { readonly text: Text }): VNode {
     <section class="lab" aria-label="Word count">
       <div class="lessons" role="group" aria-label="Lessons">
         {LESSONS.map((each, index) => (
-          <button aria-pressed={each === lesson} onClick={() => open(each)}>
+          <button aria-pressed={each === lesson && !strayed} onClick={() => open(each)}>
             <i aria-hidden="true">{index + 1}</i>
             {each.title}
           </button>
@@ -65,7 +71,7 @@ export function Lab({ text }: { readonly text: Text }): VNode {
       </div>
       <div class="card show">
         <div class="lesson">
-          <p aria-live="polite">{lesson.text}</p>
+          <p aria-live="polite">{strayed ? OWN_SETTINGS : lesson.text}</p>
           {frame && <Transport frame={frame} onRestart={restart} />}
         </div>
         {frame && (

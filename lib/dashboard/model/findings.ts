@@ -39,10 +39,9 @@ function stuck({ id, tasks, waiting }: Part): Finding[] {
   return [{ kind: 'stuck', component: id, text }];
 }
 
-function timeouts({ id, figures, rates }: Part): Finding[] {
+function timeouts({ id, figures }: Part): Finding[] {
   if (figures.timedOut === 0) return [];
-  const lately = rates.timedOut > 0 ? '' : ', none of them lately';
-  const text = `${plural(figures.timedOut, 'attempt')} timed out here${lately}.`;
+  const text = `${plural(figures.timedOut, 'attempt')} timed out here since the start.`;
   return [{ kind: 'timeouts', component: id, text }];
 }
 

@@ -6,7 +6,6 @@ export interface Rates {
   readonly received: number;
   readonly acked: number;
   readonly failed: number;
-  readonly timedOut: number;
 }
 
 /** A sample with what only its forerunners can tell. The lists are in the order of its own. */
@@ -86,7 +85,6 @@ function ratesBetween(
     received: rate(now.received, then?.received),
     acked: rate(now.acked, then?.acked),
     failed: rate(now.failed, then?.failed),
-    timedOut: rate(now.timedOut, then?.timedOut),
   });
   return {
     span,

@@ -18,19 +18,22 @@ interface Props {
   readonly onSelect?: (id: string | undefined) => void;
 }
 
-/** Below this scale the text is hard to read, so the other direction is tried. */
+/** Below this scale the text is hard to read. */
 const LEGIBLE = 0.7;
+/** On a screen narrower than this, the graph may run downwards. */
+const NARROW = 700;
 
 export function TopologyGraph(props: Props): VNode {
   const { description, parts, rates, findings, selected, onSelect } = props;
   const [ref, room] = useWidth();
-  const [zoomed, setZoomed] = useState(false);
+  const [wanted, setZoomed] = useState<boolean>();
   const across = useMemo(() => layOut(description, 'LR'), [description]);
-  const cramped = room > 0 && room < across.width * LEGIBLE;
+  const cramped = room > 0 && room < Math.min(NARROW, across.width * LEGIBLE);
   const down = useMemo(() => cramped && layOut(description, 'TB'), [description, cramped]);
   const { width, height, nodes, edges } = down && down.width < across.width ? down : across;
   const fit = Math.min(1.15, room / width);
-  const scale = zoomed ? Math.max(1, fit) : fit;
+  const zoomed = fit < LEGIBLE && (wanted ?? (room >= NARROW && fit < 0.5));
+  const scale = zoomed ? 0.9 : fit;
   const heaviest = most(rates);
   const isNear = ({ from, to }: EdgeDescription): boolean => selected === from || selected === to;
   return (
@@ -40,7 +43,7 @@ export function TopologyGraph(props: Props): VNode {
           {zoomed ? 'Fit' : 'Zoom in'}
         </button>
       )}
-      <div class="graph-scroll">
+      <div class={`graph-scroll ${zoomed ? 'zoomed' : ''}`}>
         <div
           class="graph-frame"
           style={{ width: `${width * scale}px`, height: `${height * scale}px` }}

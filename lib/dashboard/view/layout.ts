@@ -16,6 +16,7 @@ export interface Layout {
 
 export const NODE = { width: 156, height: 80 };
 export const LABEL = { width: 84, height: 34 };
+const ARROW = 7;
 
 export function layOut({ components, edges }: Description, direction: 'LR' | 'TB'): Layout {
   const across = direction === 'LR';
@@ -23,7 +24,7 @@ export function layOut({ components, edges }: Description, direction: 'LR' | 'TB
   graph.setGraph({
     rankdir: direction,
     nodesep: 26,
-    ranksep: across ? 44 : 34,
+    ranksep: across ? 60 : 48,
     edgesep: 10,
     marginx: 12,
     marginy: 16,
@@ -37,18 +38,24 @@ export function layOut({ components, edges }: Description, direction: 'LR' | 'TB
     return link;
   });
   layout(graph);
-  const side = ({ x, y }: Spot, sign: number, gap: number): Spot =>
-    across
-      ? { x: x + sign * (NODE.width / 2 + gap), y }
-      : { x, y: y + sign * (NODE.height / 2 + gap) };
+  const reach = ({ width, height }: typeof NODE): number => (across ? width : height) / 2;
+  const ahead = ({ x, y }: Spot, by: number): Spot =>
+    across ? { x: x + by, y } : { x, y: y + by };
+  // An edge crosses rows of labels and of nodes in turn. It bends only between them, so it passes behind none.
+  const crossing = (spot: Spot, row: number): Spot[] =>
+    [-1, 1].map((sign) => ahead(spot, sign * reach(row % 2 === 0 ? LABEL : NODE)));
   return {
     width: graph.graph().width,
     height: graph.graph().height,
     nodes: Array.from(names.values(), (name) => graph.node(name) as Spot),
     edges: links.map((link) => {
       const { points, x, y } = graph.edge(link) as Spot & { points: Spot[] };
-      const [from, to] = [side(graph.node(link.v), 1, 0), side(graph.node(link.w), -1, 7)];
-      return { path: curve([from, ...points.slice(1, -1), to], across), label: { x, y } };
+      const from = ahead(graph.node(link.v), reach(NODE));
+      const to = ahead(graph.node(link.w), -reach(NODE) - ARROW);
+      return {
+        path: curve([from, ...points.slice(1, -1).flatMap(crossing), to], across),
+        label: { x, y },
+      };
     }),
   };
 }
