@@ -46,7 +46,7 @@ function counting(options, killAfter = Infinity) {
   onTestFinished(() => void child.kill('SIGKILL'));
   const outputs = [];
   child.on('message', (output) => outputs.push(output) === killAfter && child.kill('SIGKILL'));
-  return { outputs, ended: once(child, 'close').then(([code, signal]) => signal ?? code) };
+  return { child, outputs, ended: once(child, 'close').then(([code, signal]) => signal ?? code) };
 }
 
 function countHere(source, store) {
@@ -176,22 +176,39 @@ describe('on workers', () => {
     'each record counts once through a rebalance, with %s',
     async (mode) => {
       const [topic, groupId] = [await kafka.createTopic(5), unique('group')];
-      await kafka.produce(
-        topic,
-        numbers(6000, 1).map((message, index) => ({ ...message, partition: index % 5 })),
-      );
       const state = mode === 'a store' ? { dir: newDir() } : { volatile: true };
-      const { outputs, ended } = counting({
+      const { child, outputs, ended } = counting({
         topics: [topic],
         groupId,
-        until: 'end',
         workers: 2,
         growAfter: 500,
+        sessionTimeout: 30_000,
         ...state,
       });
+      let count = 0;
+      const feed = () =>
+        kafka.produce(
+          topic,
+          numbers(50, 1, (count += 50) - 50).map((message, index) => ({
+            ...message,
+            partition: index % 5,
+          })),
+        );
+      // Records keep coming for as long as the rebalance takes.
+      const outcome = await eventually(async () => {
+        await feed();
+        const found = outputs.find(({ grown, error }) => grown ?? error);
+        expect(found).toBeDefined();
+        return found;
+      });
+      expect(outcome).toEqual({ grown: true });
+      await feed();
+      await eventually(async () =>
+        expect(total(await kafka.committed(groupId, topic))).toBe(count),
+      );
+      child.send('stop');
       expect(await ended).toBe(0);
-      expect(outputs.at(-1)).toEqual({ key: 'key-0', count: 6000, sum: (6000 * 5999) / 2 });
-      expect(total(await kafka.committed(groupId, topic))).toBe(6000);
+      expect(outputs.at(-1)).toEqual({ key: 'key-0', count, sum: (count * (count - 1)) / 2 });
     },
   );
 });
