@@ -56,7 +56,7 @@ export function pipeOf(scenario, journal) {
     const { grouping } = bolt.inputs[0];
     const pipeline = pipelineOf(scenario, journal, bolt);
     const args = groupingArguments(scenario, grouping);
-    return storm[`${grouping}Grouping`](...args, bolt.tasks, pipeline);
+    return Reflect.get(storm, `${grouping}Grouping`)(...args, bolt.tasks, pipeline);
   });
   const source = spouts.length > 1 ? rx.merge(...spouts) : spouts[0];
   return source.pipe(storm.replay(replayOptions(scenario, journal)), ...bolts, storm.ack());

@@ -73,7 +73,7 @@ export class SimulatedThreads {
     this.journal = journal;
   }
 
-  soon = (work) => void setTimeout(work, 0);
+  soon = (work) => void setTimeout(() => work(), 0);
 
   channel() {
     const port = () => {
