@@ -2,8 +2,9 @@ import { firstValueFrom, Subscription, timer } from 'rxjs';
 import type { Description } from '../graph/description.ts';
 import { keyId, toKey } from '../key/key.ts';
 import type { Logger } from '../tuple/task.ts';
+import { Journal } from './journal.ts';
 import type { CheckpointMetrics } from './metrics.ts';
-import { manifestOf, progressRecord, readRecords, stateRecords } from './records.ts';
+import { manifestOf, progressRecord, readRecords } from './records.ts';
 import type { AskAll } from './rest.ts';
 import type { TaskReport } from './running-task.ts';
 import { mergeSnapshots, type SavedPosition, type Snapshot } from './snapshot.ts';
@@ -43,8 +44,7 @@ export class Checkpointer {
   private epoch = 0;
   private scheduled = false;
   private nextId = 1;
-  /** Changes from cuts that were not stored. Later ones replace earlier ones. */
-  private unstored: StoreRecord[] = [];
+  private journal = new Journal();
   private storedProgress = '';
   private misses = 0;
 
@@ -83,7 +83,7 @@ export class Checkpointer {
   interrupt(): Promise<unknown> {
     this.unschedule();
     this.epoch++;
-    this.unstored = [];
+    this.journal = new Journal();
     this.storedProgress = '';
     this.abandon();
     return this.turn;
@@ -164,10 +164,10 @@ export class Checkpointer {
     );
     if (!cuts || epoch !== this.epoch) return 'void';
     const snapshot = mergeSnapshots(cuts);
-    const changes = this.unstored.concat(stateRecords(snapshot.state));
+    this.journal.add(snapshot.state);
     const blockedBy = cuts.find((cut) => cut.blockedBy)?.blockedBy;
-    this.unstored = blockedBy ? [...new Map(changes)] : [];
     if (blockedBy) return { blockedBy };
+    const changes = this.journal.take();
     const progress = progressRecord(snapshot);
     const summary = snapshot.tuples.length === 0 ? summarise(snapshot.positions) : '';
     if (changes.length > 0 || summary === '' || summary !== this.storedProgress) {
@@ -180,7 +180,7 @@ export class Checkpointer {
       count: (this.last?.count ?? 0) + 1,
       time: Date.now(),
       duration: performance.now() - start,
-      changedKeys: changes.length,
+      changedKeys: snapshot.state.reduce((sum, { keys }) => sum + keys.length, 0),
     };
     await this.unlessInterrupted(
       firstValueFrom(

@@ -111,8 +111,12 @@ function unwrap(value: unknown, seen: Map<object, unknown>): unknown {
   if (typeof value !== 'object' || value === null) return value;
   if (seen.has(value)) return seen.get(value);
   const wrapped = value as Wrapped;
-  if (wrapped[TAG] === 'buffer')
-    return Buffer.from(wrapped.bytes.buffer, wrapped.bytes.byteOffset, wrapped.bytes.length);
+  if (wrapped[TAG] === 'buffer') {
+    // A page may have a polyfill that its worker lacks.
+    const { Buffer: NodeBuffer } = globalThis as Partial<typeof globalThis>;
+    const { bytes } = wrapped;
+    return NodeBuffer?.from(bytes.buffer, bytes.byteOffset, bytes.length) ?? bytes;
+  }
   if (wrapped[TAG] !== 'error') return rebuild(value, seen, unwrap);
   const { base, name, message, stack, fields } = wrapped;
   const error =

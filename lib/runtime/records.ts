@@ -14,12 +14,15 @@ import {
 import type { StoreRecord } from './store.ts';
 
 // How a checkpoint is laid out in a store: a manifest, a record of progress (the spouts' positions
-// and the unfinished tuples), and one record for each key. Any change here needs a new FORMAT, a
+// and the unfinished tuples), one record for each key, and a journal of later changes to keys.
+// Any change here needs a new FORMAT, a
 // migration and a stored fixture.
 
 const FORMAT = 1;
 const MANIFEST = 'manifest';
 const PROGRESS = 'progress';
+
+export const journalId = (entry: number): string => `journal/${entry}`;
 
 interface ComponentShape {
   readonly id: string;
@@ -118,6 +121,7 @@ export function readRecords(
   all.delete(MANIFEST);
   all.delete(PROGRESS);
   const resized = compare(before, now, { positions, tuples });
+  const folded = foldJournal(all);
   const groups = new Map<string, SavedState>();
   const removed: StoreRecord[] = [];
   for (const [id, record] of all) {
@@ -143,12 +147,31 @@ export function readRecords(
     positions,
     tuples: tuples.map((tuple) => readdress(tuple, resized.get(tuple.component))),
   };
-  if (JSON.stringify(before) === JSON.stringify(now)) return { snapshot, migration: [] };
+  if (JSON.stringify(before) === JSON.stringify(now)) return { snapshot, migration: [...folded] };
   const moved = stateRecords(snapshot.state.filter(({ component }) => resized.has(component)));
   return {
     snapshot,
-    migration: [...new Map([...removed, ...moved]), progressRecord(snapshot), [MANIFEST, now]],
+    migration: [
+      ...new Map([...folded, ...removed, ...moved]),
+      progressRecord(snapshot),
+      [MANIFEST, now],
+    ],
   };
+}
+
+/** Applies the journal to the keys' records in `all`. Returns the changes that do the same to the store. */
+function foldJournal(all: Map<string, unknown>): Map<string, unknown> {
+  const changes = new Map<string, unknown>();
+  for (let entry = 0; all.has(journalId(entry)); entry++) {
+    changes.set(journalId(entry), undefined);
+    for (const [id, record] of stateRecords(all.get(journalId(entry)) as SavedState[]))
+      changes.set(id, record);
+  }
+  for (const [id, record] of changes) {
+    if (record === undefined) all.delete(id);
+    else all.set(id, record);
+  }
+  return changes;
 }
 
 /** Refuses a topology that is not the one that was stored. Returns the components with new task counts. */

@@ -56,6 +56,18 @@ export function takeCut(worker: Worker): Cut {
   return { state, positions: savePositions(tasks), tuples, blockedBy };
 }
 
+/** A copy that shares nothing with the running tasks. Primitives, as in a count, need none. */
+export function detach({ state, ...rest }: Cut): Cut {
+  const isObject = (value: unknown): boolean => typeof value === 'object';
+  const shares = ({ keys, states }: SavedState): boolean =>
+    keys.some(isObject) ||
+    states.some((saved) => (Array.isArray(saved) ? saved.some(isObject) : isObject(saved)));
+  return {
+    ...structuredClone(rest),
+    state: state.map((each) => (shares(each) ? structuredClone(each) : each)),
+  };
+}
+
 /** All the state and positions of tasks that hold no tuples. */
 export function takeEverything(tasks: readonly RunningTask[]): Snapshot {
   return {

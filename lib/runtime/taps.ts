@@ -109,6 +109,7 @@ export class Taps {
     }
     if (!isThenable(result)) return;
     tree.retain();
+    flow.jobs++;
     // A writer may give the same promise for all that goes into one write.
     const waiting = this.writes.get(result);
     if (waiting) return void waiting.push(tree);
@@ -118,6 +119,7 @@ export class Taps {
     write.then(
       () => {
         this.writes.delete(write);
+        flow.jobs -= trees.length;
         flow.turn(() => trees.forEach((each) => each.release()));
       },
       (cause: unknown) => flow.fail(outputError(component, cause)),

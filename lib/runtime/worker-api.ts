@@ -2,7 +2,7 @@ import { map, of, tap, type Observable } from 'rxjs';
 import { watchEventTime } from '../time/progress.ts';
 import type { WorkerSample } from './metrics.ts';
 import type { TaskReport } from './running-task.ts';
-import { pushTuples, restoreState, takeCut } from './saving.ts';
+import { detach, pushTuples, restoreState, takeCut } from './saving.ts';
 import type { Cut, SavedTuple, Snapshot } from './snapshot.ts';
 import { SpoutTask } from './spout-task.ts';
 import type { Placement, Worker } from './worker.ts';
@@ -105,7 +105,7 @@ export class WorkerApi {
 
   protected takeOwnCut(): void {
     // The tasks go on, and may change their state in place, before this is stored.
-    this.own = structuredClone(takeCut(this.worker));
+    this.own = detach(takeCut(this.worker));
     this.acks.push(...this.worker.spouts.map(({ spout }) => spout.takeAcks()));
   }
 

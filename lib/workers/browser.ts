@@ -21,7 +21,9 @@ const HELLO = 'rxstorm';
  */
 export function runOnWebWorkers(topology: Topology, options: WebWorkerOptions): Run {
   check('runOnWebWorkers', 'the first argument', topology, ['a Topology', isTopology]);
-  checkWorkerOptions<Pick<WebWorkerOptions, 'worker'>>(options, { worker: FUNCTION });
+  checkWorkerOptions<Pick<WebWorkerOptions, 'worker'>>('runOnWebWorkers', options, {
+    worker: FUNCTION,
+  });
   const { worker: create, ...rest } = options;
   check('runOnWebWorkers', 'worker', create, FUNCTION);
   const platform: Platform = {
@@ -29,6 +31,10 @@ export function runOnWebWorkers(topology: Topology, options: WebWorkerOptions): 
     soon,
     spawn(onDeath) {
       const worker = create();
+      check('runOnWebWorkers', "the worker function's result", worker, [
+        'a Worker',
+        (made) => made instanceof Worker,
+      ]);
       const [port, theirs] = messageChannel();
       // The worker speaks first, since a message to one that is still loading can be lost.
       worker.addEventListener('message', ({ data }) => {

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
-import { Worker, type ResourceLimits } from 'node:worker_threads';
+import { Worker } from 'node:worker_threads';
 import { ANYTHING, OBJECT } from '../errors/check.ts';
 import { loadTopology } from '../loader/index.ts';
 import type { Run } from '../runtime/run.ts';
@@ -15,7 +15,15 @@ interface ThreadOptions {
   /** Each worker's `process.argv` from its third item on. Default: the caller's. */
   readonly argv?: readonly string[];
   /** Node's limits for each thread, such as `maxOldGenerationSizeMb`. */
-  readonly resourceLimits?: ResourceLimits;
+  readonly resourceLimits?: {
+    readonly [
+      Limit in
+        | 'maxOldGenerationSizeMb'
+        | 'maxYoungGenerationSizeMb'
+        | 'codeRangeSizeMb'
+        | 'stackSizeMb'
+    ]?: number;
+  };
 }
 
 export type WorkerOptions = WorkerRunOptions & ThreadOptions;
@@ -31,7 +39,7 @@ export async function runOnWorkers(
   module: string | URL,
   options: WorkerOptions = {},
 ): Promise<Run> {
-  checkWorkerOptions<ThreadOptions>(options, {
+  checkWorkerOptions<ThreadOptions>('runOnWorkers', options, {
     params: ANYTHING,
     argv: ['a list of strings', Array.isArray],
     resourceLimits: OBJECT,

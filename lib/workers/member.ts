@@ -1,4 +1,4 @@
-import { defer, interval, Subscription } from 'rxjs';
+import { defer, interval, Subscription, timer } from 'rxjs';
 import { messageOf } from '../errors/show.ts';
 import { isStormError, StormError } from '../errors/storm-error.ts';
 import type { Description } from '../graph/description.ts';
@@ -12,6 +12,7 @@ import type { CallerApi, Served } from './serve.ts';
 /** However short the timeouts, a worker may be silent this long: a pause of the machine is no fault. */
 const SHORTEST_SILENCE = 5000;
 const BEATS_PER_SILENCE = 4;
+const SLOW_START = 30_000;
 
 /** One thread, as the calling thread sees it. */
 export class Member {
@@ -42,7 +43,12 @@ export class Member {
     this.onDeath = onDeath;
     let accept!: () => void;
     this.ready = new Promise((resolve, reject) => ([accept, this.refuse] = [resolve, reject]));
-    this.ready.catch(() => {});
+    const slow = timer(SLOW_START).subscribe(() => {
+      logger.warn(
+        `rxstorm: worker ${peer} is still loading the topology. In a browser, its script must call serveTopology(topology).`,
+      );
+    });
+    this.ready.finally(() => slow.unsubscribe()).catch(() => {});
     let started = false;
     this.thread = platform.spawn((cause) => {
       if (started) return this.die(cause);
@@ -60,7 +66,7 @@ export class Member {
           return this.refuse(
             new StormError(
               'GRAPH_MISMATCH',
-              `worker ${peer} built another graph than the calling thread: ${difference}. The module must build the same one on every import; pass what varies as params or argv.`,
+              `worker ${peer} built another graph than the calling thread: ${difference}. The module must build the same one on every import.`,
               { component: graph.name },
             ),
           );
@@ -99,7 +105,7 @@ export class Member {
       if (++this.missedBeats <= BEATS_PER_SILENCE + 1) return;
       this.die(
         new Error(
-          `it was blocked for over ${this.heartbeat * BEATS_PER_SILENCE} ms, which is past the timeout`,
+          `it was blocked or silent for over ${this.heartbeat * BEATS_PER_SILENCE} ms, which is past the timeout`,
         ),
       );
     });

@@ -10,6 +10,7 @@ export type WorkerRunOptions = RunOptions & ClusterOptions;
 
 /** Refuses what is neither an option of every run on workers nor among a platform's `own`. */
 export function checkWorkerOptions<Own extends object>(
+  name: string,
   options: WorkerRunOptions & Own,
   own: Rules<Own>,
 ): void {
@@ -18,7 +19,7 @@ export function checkWorkerOptions<Own extends object>(
     maxRestarts: ['an integer of 0 or more, or Infinity', (n) => n === 0 || LIMIT[1](n)],
     ...runRules(),
   };
-  checkOptions<object>('runOnWorkers', options, { ...shared, ...own });
+  checkOptions<object>(name, options, { ...shared, ...own });
 }
 
 export function startOn(platform: Platform, graph: Graph, options: WorkerRunOptions): Run {

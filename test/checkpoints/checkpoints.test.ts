@@ -88,12 +88,33 @@ describe('a checkpoint', () => {
     const [store, source] = [new MemoryStore(), new Subject()];
     const run = counting().run({ store, checkpointInterval: 1, inputs: { words: source } });
     for (let n = 0; n < 100; n++) source.next(`w${n}`);
-    await checkpoints(run);
+    await checkpoints(run, 3);
     store.commits.length = 0;
     source.next('w7');
     await checkpoints(run, 5);
     await run.kill();
-    expect(store.commits.map((changes) => changes.length)).toEqual([2]);
+    expect(store.commits).toMatchObject([
+      [
+        ['journal/1', [{ keys: ['w7'] }]],
+        ['progress', {}],
+      ],
+    ]);
+  });
+
+  it('folds its journal into one record for each key', async () => {
+    const store = new MemoryStore();
+    async function* words() {
+      for (let n = 0; n < 70; n++) {
+        const commits = store.commits.length;
+        yield n === 0 ? 'once' : 'often';
+        while (store.commits.length === commits)
+          await new Promise((resolve) => setTimeout(resolve));
+      }
+    }
+    await counting().run({ store, checkpointInterval: 1, inputs: { words: words() } }).done;
+    expect(store.records.size).toBeLessThan(20);
+    const again = counting().run({ store, inputs: { words: ['once', 'often'] } });
+    expect(await outputs(again)).toEqual(['once2', 'often70']);
   });
 
   it('warns while a hand-written bolt holds tuples that cannot be saved', async () => {
@@ -125,6 +146,7 @@ describe('a restart', () => {
       );
       expect(counts).toEqual(words.map((word) => `${word}${round}`));
     }
+    await counting(undefined, { tasks: 1 }).run({ store, inputs: { words: [] } }).done;
     expect(store.records.size).toBe(words.length + 2);
   });
 

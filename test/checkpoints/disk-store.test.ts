@@ -39,15 +39,18 @@ it('resumes to exact counts after kill -9', async () => {
   await expectExactAfterKills(0, 2, 1);
 });
 
-it('opens a store of format 1, with its state, position and unfinished tuple', async () => {
-  const folder = scratch();
-  cpSync(new URL('fixtures/format-1', import.meta.url), folder, { recursive: true });
-  const run = stored({ stuck: false }).run({ store: diskStore(folder) });
-  expect(await lastValueFrom(run.output('totals').pipe(toArray()))).toEqual([
-    { sum: 5, days: new Set([1, 3]), bytes: new Uint8Array([2]) },
-    { sum: 12, days: new Set([2, 4]), bytes: new Uint8Array([2]) },
-  ]);
-});
+it.each(['format-1', 'format-1-journal'])(
+  'opens %s, with its state, position and unfinished tuple',
+  async (fixture) => {
+    const folder = scratch();
+    cpSync(new URL(`fixtures/${fixture}`, import.meta.url), folder, { recursive: true });
+    const run = stored({ stuck: false }).run({ store: diskStore(folder) });
+    expect(await lastValueFrom(run.output('totals').pipe(toArray()))).toEqual([
+      { sum: 5, days: new Set([1, 3]), bytes: new Uint8Array([2]) },
+      { sum: 12, days: new Set([2, 4]), bytes: new Uint8Array([2]) },
+    ]);
+  },
+);
 
 it('refuses a second run on the folder, in this process or another', async () => {
   const folder = scratch();
