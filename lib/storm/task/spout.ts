@@ -24,6 +24,8 @@ import { Site, type Sender, type SiteSetup } from './site.ts';
 const [BUSY_PULSE, FIRST_TASK_PULSE, OTHER_PULSE] = [50, 200, 1000];
 /** Storm asks for more every millisecond. With no ack to wait for, the answer can take this long. */
 const IDLE_WAIT = 25;
+/** No ack can come during that wait, so with tuples open it is this share of the time of an ack. */
+const BUSY_WAIT = 1 / 32;
 /** Where `maxPending` is Infinity. */
 const MAX_WINDOW = 1_000_000;
 
@@ -54,6 +56,7 @@ export class StormSpout implements Sender {
   private exhausted = false;
   private toldEnded = false;
   private pulsedAt = 0;
+  private ackTime = 0;
   private sentSincePulse = false;
   private answer: (() => void) | undefined;
 
@@ -158,7 +161,9 @@ export class StormSpout implements Sender {
   }
 
   private next(): void {
-    if (this.emit() || this.sent.size > 0) return this.parent.sync();
+    const emitted = this.emit();
+    const wait = this.sent.size === 0 ? IDLE_WAIT : Math.min(IDLE_WAIT, this.ackTime * BUSY_WAIT);
+    if (emitted || wait < 1) return this.parent.sync();
     let answered = false;
     const answer = (): void => {
       if (answered) return;
@@ -168,7 +173,7 @@ export class StormSpout implements Sender {
       this.emit();
       this.parent.sync();
     };
-    const timer = setTimeout((this.answer = answer), IDLE_WAIT);
+    const timer = setTimeout((this.answer = answer), wait);
   }
 
   /** Returns whether it sent any values. */
@@ -217,6 +222,7 @@ export class StormSpout implements Sender {
     const shipment = this.sent.get(id);
     if (!shipment) return;
     this.sent.delete(id);
+    this.ackTime = Date.now() - shipment.sentAt;
     this.site.afterStamps(
       () => this.origins.values(),
       () => {
