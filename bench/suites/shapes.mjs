@@ -1,6 +1,13 @@
 // Inputs that word count says nothing about, each as a pipe, as a topology on one thread and as the
 // plain RxJS that it replaces, at two sizes. A rate that falls with the size is a cost that grows
 // faster than the work.
+//
+// The RxJS programs track nothing, so some stay ahead, each for a cost that buys a guarantee:
+// - batches, fan-out, tasks: a tuple that waits has a job and a tree, so that it can be retried.
+// - hand-written: each input and child is a Tuple whose settling is checked.
+// - chain: a bolt returns an array where `map` returns a value, and a topology counts every hop.
+// - long-keys, distinct-keys, per-key: a key is hashed the same on every thread, besides V8's hash.
+// - ttl: the clock is read for each value.
 import { produce } from 'immer';
 import {
   bufferCount,
@@ -280,14 +287,19 @@ const RUNNERS = {
   },
 };
 
-/** Both sizes warm up on the small input, whose sum and outputs per input all must agree on. */
+/**
+ * The small input runs ten times, so that both sizes do the same work and the compiler's warm-up
+ * cannot hide a cost that grows. All programs must agree on a first run's sum, and on the outputs.
+ */
 const program = (shape, run, scale) => async (bench) => {
   const size = bench.size(shape.size);
   let [sum, outputs] = [0, 0];
   await run(shape, shape.values(size), (n) => (sum += n));
-  const values = shape.values(size * scale);
-  const timed = await bench.time(size * scale, () => run(shape, values, () => outputs++));
-  return { ...timed, result: { sum, outputsPerInput: outputs / (size * scale) } };
+  const inputs = times(10 / scale, () => shape.values(size * scale));
+  return bench.time(size * 10, async () => {
+    for (const values of inputs) await run(shape, values, () => outputs++);
+    return { sum, outputs };
+  });
 };
 
 function race(shape) {
