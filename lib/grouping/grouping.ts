@@ -12,6 +12,9 @@ export interface Targets {
 /** One task's index, or those of several (or none). */
 export type Choice = number | readonly number[];
 
+/** The choice of a grouping that has none to make. A router need not call it. */
+export const FIRST_TASK = (): number => 0;
+
 /** How values are divided among tasks. The built-in groupings implement this too. */
 export interface Grouping<T> {
   /** What errors, plans and the dashboard call it. */

@@ -7,7 +7,7 @@ import type { Scope } from '../tuple/scope.ts';
 import type { Sink } from '../tuple/sink.ts';
 import { isTick } from '../tuple/tick.ts';
 import { PLAIN, type Tree } from '../tuple/tree.ts';
-import type { Choice, Grouping } from './grouping.ts';
+import { FIRST_TASK, type Choice, type Grouping } from './grouping.ts';
 
 /** A task as its senders see it. */
 export interface Target<T> {
@@ -39,6 +39,8 @@ export class Router<T> implements Sink<T> {
   private readonly backlog: Backlog<T>;
   /** Marks the tasks that the grouping has ever chosen, if any of those will do. */
   private readonly eligible: Uint8Array;
+  /** The task that gets everything, if there is neither a key to read nor a choice to make. */
+  private readonly only: Target<T> | undefined;
   private active = false;
   private onEmpty: (() => void) | undefined;
 
@@ -53,6 +55,7 @@ export class Router<T> implements Sink<T> {
       load: (index) => targets[index]!.load.queued + targets[index]!.load.held,
       isLocal: (index) => targets[index]!.local,
     });
+    this.only = this.choose === FIRST_TASK && !this.key ? targets[0] : undefined;
     this.eligible = new Uint8Array(this.anyTask ? targets.length : 0);
     if (!this.anyTask) return;
     targets.forEach(({ load }, index) => {
@@ -63,7 +66,8 @@ export class Router<T> implements Sink<T> {
   }
 
   push(value: T, tree: Tree, key: Key): void {
-    const { backlog } = this;
+    const { backlog, only } = this;
+    if (only !== undefined) return only.sink.push(value, tree, key);
     if (backlog.queue.admits(key) && this.route(value, tree, key, undefined)) return;
     backlog.queue.add(backlog.hold(value, tree, key));
     // Sets the tuple aside if its key is locked, so that it does not block the queue.

@@ -1,7 +1,7 @@
 import { check, FUNCTION, type Rule } from '../errors/check.ts';
 import { hashKey, mix } from '../key/hash.ts';
 import { keyFunction, type KeySelector } from '../key/selector.ts';
-import type { Choice, Grouping, Targets } from './grouping.ts';
+import { FIRST_TASK, type Choice, type Grouping, type Targets } from './grouping.ts';
 
 /** How many backed-up tasks a shuffle compares, so that its cost does not grow with the count. */
 const PROBES = 16;
@@ -11,7 +11,7 @@ const indexes = (count: number): number[] => Array.from({ length: count }, (_, i
 /** Takes `among` in turn, and passes over those that are backed up. */
 function inTurn(among: readonly number[], targets: Targets): () => number {
   const { length } = among;
-  if (length === 1) return () => among[0]!;
+  if (targets.count === 1) return FIRST_TASK;
   const probes = Math.min(length, PROBES);
   let turn = 0;
   return () => {
@@ -81,7 +81,7 @@ export function all(): Grouping<unknown> {
 }
 
 export function global(): Grouping<unknown> {
-  return { name: 'global', prepare: () => () => 0 };
+  return { name: 'global', prepare: () => FIRST_TASK };
 }
 
 export function direct<T>(choose: (value: T, taskCount: number) => number): Grouping<T> {

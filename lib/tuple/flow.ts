@@ -1,4 +1,4 @@
-import { asapScheduler, Subscription } from 'rxjs';
+import { asyncScheduler, Subscription } from 'rxjs';
 import type { Policy } from './policy.ts';
 import type { Tree } from './tree.ts';
 
@@ -73,6 +73,7 @@ export class Flow {
   private visited = false;
   private depth = 0;
   private turnIsDue = false;
+  private alarm: Subscription | undefined;
   private readonly woken: Sleeper[] = [];
 
   constructor(fail: (error: unknown) => void) {
@@ -111,10 +112,14 @@ export class Flow {
     this.visited = false;
     if (this.turnIsDue || (this.woken.length === 0 && this.whenQuiet.size === 0)) return;
     this.turnIsDue = true;
-    asapScheduler.schedule(() => {
-      this.turnIsDue = false;
-      this.turn();
+    queueMicrotask(() => this.takeDueTurn());
+    // Virtual time runs no microtasks, and TestScheduler fails on an asap action that ends a timer.
+    if (this.alarm) return;
+    this.alarm = asyncScheduler.schedule(() => {
+      this.alarm = undefined;
+      this.takeDueTurn();
     });
+    this.lifetime.add(this.alarm);
   }
 
   /** Runs `work` as a turn. */
@@ -168,6 +173,12 @@ export class Flow {
     const listeners = this.listeners.get(topic) ?? new Set();
     this.listeners.set(topic, listeners.add(listener));
     return () => listeners.delete(listener);
+  }
+
+  private takeDueTurn(): void {
+    if (!this.turnIsDue) return;
+    this.turnIsDue = false;
+    this.turn();
   }
 
   private stir(): boolean {
