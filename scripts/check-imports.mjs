@@ -6,7 +6,7 @@ import { build } from 'esbuild';
 /** The entries that browsers load, each with the packages that it may import. */
 const BROWSER_ENTRIES = {
   'index.ts': ['rxjs', 'immer'],
-  'lib/workers/browser.ts': ['rxjs', 'immer', 'msgpackr'],
+  'lib/workers/browser.ts': ['rxjs', 'immer'],
 };
 const NODE_GLOBALS = ['process', 'Buffer', 'setImmediate', 'global', '__dirname'];
 
