@@ -1,4 +1,4 @@
-// Laws 2 and 5, in time: what does not share a key with a failing tuple never waits for it.
+// Laws 2, 5 and 6, in time: who waits for a retry, and which waits count toward a timeout.
 import assert from 'node:assert/strict';
 import { describe, test } from 'vitest';
 import { checkFinished, keepsKey } from './support/laws.js';
@@ -42,4 +42,26 @@ describe.each([inPipe, onOneThread, onSimulatedWorkers(2)])('$name', (placement)
       }
     });
   });
+});
+
+/** One serial task whose queue takes many times the timeout, though no single call does. */
+function withLongQueue({ spouts, bolts: [bolt], ...rest }) {
+  const stages = [{ ...bolt.stages[0], wait: 5, concurrency: 1, size: 1 }];
+  return {
+    ...rest,
+    timeout: 7,
+    spouts: spouts.map((spout) => ({ ...spout, maxPending: 1000, gap: 0 })),
+    bolts: [{ ...bolt, tasks: 1, executors: 1, stages }],
+  };
+}
+
+describe.each([inPipe, onOneThread, onSimulatedWorkers(2)])('$name', (placement) => {
+  for (const kind of ['executeAsync', 'perTupleAsync', 'batchAsync', 'handSerial']) {
+    test(`time in the queue of ${kind} does not count as work`, { timeout: PATIENCE }, () => {
+      const options = { kinds: [kind], faults: false, slow: true, ...placement.limits };
+      return forAll(2, { scenario: scenarios(options).map(withLongQueue) }, async (drawn) =>
+        checkFinished(await observe(placement, drawn.scenario)),
+      );
+    });
+  }
 });
