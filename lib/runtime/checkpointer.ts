@@ -1,4 +1,5 @@
 import { firstValueFrom, Subscription, timer } from 'rxjs';
+import { StormError } from '../errors/storm-error.ts';
 import type { Description } from '../graph/description.ts';
 import { keyId, toKey } from '../key/key.ts';
 import type { Logger } from '../tuple/task.ts';
@@ -7,7 +8,7 @@ import type { CheckpointMetrics } from './metrics.ts';
 import { manifestOf, progressRecord, readRecords } from './records.ts';
 import type { AskAll } from './rest.ts';
 import type { TaskReport } from './running-task.ts';
-import { mergeSnapshots, type SavedPosition, type Snapshot } from './snapshot.ts';
+import { mergeSnapshots, type SavedPosition, type SavedState, type Snapshot } from './snapshot.ts';
 import type { Store, StoreRecord } from './store.ts';
 
 export interface CheckpointContext {
@@ -25,6 +26,7 @@ export interface CheckpointContext {
 /** How long the spouts are held for tuples that cannot be saved to finish, and how often to look. */
 const HOLD = 500;
 const RETRY = 20;
+const SLOW_OUTPUT = 30_000;
 
 /**
  * Takes a checkpoint at every interval: a cut from each worker, one commit, and only then the acks.
@@ -65,18 +67,26 @@ export class Checkpointer {
     });
   }
 
+  include(changes: readonly SavedState[]): void {
+    this.journal.add(changes);
+  }
+
   resume(): void {
     this.scheduled = true;
     this.schedule(this.interval);
   }
 
-  /** Takes one more checkpoint, then none until `resume`. False if a recovery overtook it. */
+  /** Takes one more checkpoint, of a run that is at rest, then none until `resume`. False if a recovery overtook it. */
   pause(): Promise<boolean> {
     this.unschedule();
     const { epoch } = this;
-    return this.exclusively(
-      async () => epoch === this.epoch && (await this.checkpoint()) === 'stored',
-    );
+    return this.exclusively(async () => {
+      const result = epoch === this.epoch ? await this.checkpoint() : 'void';
+      if (typeof result === 'string') return result === 'stored';
+      const message =
+        'it holds tuples that cannot be saved and will never finish, so the last checkpoint cannot be taken. Ack or fail every tuple.';
+      throw new StormError('UNSAVABLE_STATE', message, { component: result.blockedBy });
+    });
   }
 
   /** Voids what is under way, short of a commit that has begun, and waits for that. */
@@ -194,7 +204,13 @@ export class Checkpointer {
   /** Outputs from before the cut are never made again, so they must be written before it is. */
   private async commit(records: StoreRecord[], epoch: number): Promise<void> {
     const written = this.context.written();
-    if (written) await this.unlessInterrupted(written);
+    if (written) {
+      const warning = timer(SLOW_OUTPUT).subscribe(() => {
+        this.context.logger.warn('rxstorm: checkpoints are waiting for outputs to be written.');
+      });
+      await this.unlessInterrupted(written);
+      warning.unsubscribe();
+    }
     if (epoch === this.epoch) await this.store.commit(records);
   }
 

@@ -4,7 +4,7 @@ import { plan, type Parallelism, type Plan } from '../graph/plan.ts';
 import type { WorkerSample } from './metrics.ts';
 import { CALLER } from './network.ts';
 import type { TaskReport } from './running-task.ts';
-import type { Snapshot } from './snapshot.ts';
+import type { SavedState, Snapshot } from './snapshot.ts';
 import type { Interest } from './taps.ts';
 import { WorkerApi, type Controls } from './worker-api.ts';
 import { Worker, type Placement, type WorkerSetup } from './worker.ts';
@@ -44,6 +44,8 @@ export interface ClusterContext extends Omit<WorkerSetup, 'peer' | 'listener'> {
   /** Whether the tasks have been started. */
   running(): boolean;
   sampled(sample: WorkerSample): void;
+  /** Takes changes to state that no worker's next cut will have. */
+  changed(state: readonly SavedState[]): void;
   /** Starts again from the last checkpoint, after a worker's death. */
   recover(): void;
   /** Brackets the replacement of a worker. */

@@ -32,7 +32,7 @@ import { DEFAULT_STREAM } from '../tuple/stream.ts';
 import { Checkpointer } from './checkpointer.ts';
 import { checkDurability, checkRun } from './checks.ts';
 import { restoreAll, type Caller, type Cluster, type ClusterContext } from './cluster.ts';
-import { LiveInput } from './live-input.ts';
+import { openInputs, type LiveInput } from './live-input.ts';
 import { Ledger, type Metrics, type RunStatus } from './metrics.ts';
 import { bringToRest } from './rest.ts';
 import { runRules, type Run, type RunOptions } from './run.ts';
@@ -59,6 +59,7 @@ export class Coordinator implements Run {
   private readonly checkpointer: Checkpointer | undefined;
   private readonly inputs = new Map<string, LiveInput>();
   private readonly lifetime = new Subscription();
+  private readonly started = new Subject<void>();
   private readonly closed = new ReplaySubject<void>(1);
   private readonly startedAt = Date.now();
   /** The start or recovery that is under way. */
@@ -101,6 +102,7 @@ export class Coordinator implements Run {
       running: () => this.phase === 'running',
       controls: () => this.controls(),
       sampled: (sample) => this.ledger.add(sample),
+      changed: (state) => this.checkpointer?.include(state),
       finished: () => this.finish(),
       failed: (error) => this.fail(error),
       recover: () => this.recover(),
@@ -125,23 +127,13 @@ export class Coordinator implements Run {
     this.starting = timer(0)
       .pipe(concatMap(() => this.start()))
       .subscribe({ error: (error) => this.fail(error) });
-    for (const component of graph.components) {
-      // A Subject is hot, so what the app sends right after `run()` must be caught too.
-      const source =
-        component.kind === 'spout' && component.source instanceof Subject
-          ? component.source
-          : options.inputs?.[component.id];
-      if (source === undefined) continue;
-      // An input can fail before the caller has the handle.
-      const fail = (error: unknown): void =>
-        this.phase === 'starting'
-          ? this.lifetime.add(asyncScheduler.schedule(() => this.fail(error)))
-          : this.fail(error);
-      this.inputs.set(
-        component.id,
-        new LiveInput(component, source, store !== undefined, this.lifetime, fail),
-      );
-    }
+    // An input can fail before the caller has the handle.
+    const fail = (error: unknown): void =>
+      this.phase === 'starting'
+        ? this.lifetime.add(asyncScheduler.schedule(() => this.fail(error)))
+        : this.fail(error);
+    for (const input of openInputs(graph, options, this.lifetime, fail))
+      this.inputs.set(input.name, input);
   }
 
   get plan(): Plan {
@@ -218,8 +210,6 @@ export class Coordinator implements Run {
       this.applyControls();
     }
   }
-
-  private readonly started = new Subject<void>();
 
   /** Asks every worker, and gives their answers once all have come. */
   private all<R>(ask: (call: Caller, peer: number) => Observable<R>): Observable<R[]> {

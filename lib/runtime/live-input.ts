@@ -1,5 +1,11 @@
-import { isObservable, type ObservableInput, type Subscription } from 'rxjs';
-import type { Component } from '../graph/graph.ts';
+import {
+  isObservable,
+  Subject,
+  type Observable,
+  type ObservableInput,
+  type Subscription,
+} from 'rxjs';
+import type { Component, Graph } from '../graph/graph.ts';
 import { openReader } from '../spout/readers.ts';
 import {
   END,
@@ -10,6 +16,7 @@ import {
   type Reader,
   type Source,
 } from '../spout/source.ts';
+import type { RunOptions } from './run.ts';
 
 /**
  * A source of the app's, opened once for a whole run. An Observable is subscribed to at once, so
@@ -87,4 +94,29 @@ export class LiveInput implements Source<unknown> {
     this.next++;
     return value;
   }
+}
+
+/** The input spouts, and those on a Subject: what the app sends right after `run()` must be caught. */
+export function openInputs(
+  { components }: Graph,
+  { inputs, store }: RunOptions,
+  lifetime: Subscription,
+  fail: (error: unknown) => void,
+): LiveInput[] {
+  return components.flatMap((component) => {
+    if (component.kind === 'bolt') return [];
+    const source =
+      component.kind === 'input'
+        ? inputs![component.id]!
+        : isHot(component.source) && component.source;
+    return source === false
+      ? []
+      : new LiveInput(component, source, store !== undefined, lifetime, fail);
+  });
+}
+
+/** Whether it is a Subject. `source` is the one trace that `pipe` and `asObservable` leave of one. */
+export function isHot(observable: unknown): observable is Observable<unknown> {
+  if (!isObservable(observable)) return false;
+  return observable instanceof Subject || isHot((observable as { source?: unknown }).source);
 }

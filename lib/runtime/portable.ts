@@ -32,7 +32,9 @@ const NATIVE_ERRORS: Record<string, ErrorConstructor> = {
 /** Returns the value itself unless it holds an Error or a Buffer. Throws if it cannot be cloned. */
 export function toPortable(value: unknown): unknown {
   if (typeof value === 'string' || typeof value === 'number') return value;
-  return needsWrapping(value, []) ? { [TAG]: 'tree', value: wrap(value, new Map()) } : value;
+  return needsWrapping(value, new Walk(), 0)
+    ? { [TAG]: 'tree', value: wrap(value, new Map()) }
+    : value;
 }
 
 export function fromPortable(value: unknown): unknown {
@@ -56,19 +58,30 @@ function isBuffer(value: object): value is Uint8Array {
   return value instanceof Uint8Array && className(value) === 'Buffer';
 }
 
-function needsWrapping(value: unknown, path: object[]): boolean {
+/** Ends cycles and keeps shared parts from being walked twice. A small value needs no Set for that. */
+class Walk {
+  private unchecked = 32;
+  private seen: Set<object> | undefined;
+
+  hasSeen(value: object): boolean {
+    if (this.unchecked-- > 0) return false;
+    this.seen ??= new Set();
+    return this.seen.size === this.seen.add(value).size;
+  }
+}
+
+function needsWrapping(value: unknown, walk: Walk, depth: number): boolean {
   if (typeof value === 'function' || typeof value === 'symbol') throw unportable(value);
-  if (typeof value !== 'object' || value === null || path.includes(value)) return false;
+  if (typeof value !== 'object' || value === null || walk.hasSeen(value)) return false;
   if (value instanceof Error || isBuffer(value)) return true;
-  if (path.length > MAX_DEPTH) throw unportable(`a value over ${MAX_DEPTH} levels deep`);
+  if (depth > MAX_DEPTH) throw unportable(`a value over ${MAX_DEPTH} levels deep`);
   let found = false;
-  path.push(value);
   if (Array.isArray(value) || value instanceof Set) {
-    for (const item of value) found = needsWrapping(item, path) || found;
+    for (const item of value) found = needsWrapping(item, walk, depth + 1) || found;
   } else if (isPlainObject(value)) {
-    for (const name in value) found = needsWrapping(value[name], path) || found;
+    for (const name in value) found = needsWrapping(value[name], walk, depth + 1) || found;
   } else if (value instanceof Map) {
-    for (const entry of value) found = needsWrapping(entry, path) || found;
+    for (const entry of value) found = needsWrapping(entry, walk, depth + 1) || found;
   } else if (!(
     value instanceof Date ||
     value instanceof RegExp ||
@@ -77,7 +90,6 @@ function needsWrapping(value: unknown, path: object[]): boolean {
   )) {
     throw unportable(value);
   }
-  path.pop();
   return found;
 }
 
@@ -98,7 +110,7 @@ function wrap(value: unknown, seen: Map<object, unknown>): unknown {
     const content: unknown = value[field as keyof Error];
     // An error often holds a socket or a request, which must not keep it from being reported.
     try {
-      needsWrapping(content, []);
+      needsWrapping(content, new Walk(), 0);
       fields[field] = wrap(content, seen);
     } catch {
       fields[field] = show(content);

@@ -1,4 +1,3 @@
-import { freeze } from 'immer';
 import type { Subscription } from 'rxjs';
 import { messageOf, show } from '../errors/show.ts';
 import { StormError } from '../errors/storm-error.ts';
@@ -8,9 +7,8 @@ import { isThenable } from '../tuple/dead-letter.ts';
 import type { Flow } from '../tuple/flow.ts';
 import type { Policy } from '../tuple/policy.ts';
 import { within, type Scope } from '../tuple/scope.ts';
-import type { Sink } from '../tuple/sink.ts';
 import { Host, Task, type Logger, type TaskContext } from '../tuple/task.ts';
-import { PLAIN, type Tree } from '../tuple/tree.ts';
+import { Exit, type Emitter } from './exit.ts';
 import { Meter, noCounts, type Counts } from './meter.ts';
 import type { TaskSample } from './metrics.ts';
 
@@ -26,13 +24,6 @@ export interface Site {
   policyOf(component: Component): Policy;
   /** Called now and then from inside long synchronous work. */
   pulse(now: number): void;
-}
-
-/** Where a component's tasks on one worker send their outputs. */
-export interface Emitter {
-  emit(value: unknown, tree: Tree): void;
-  /** One of the tasks has emitted its last. */
-  taskEnded(): void;
 }
 
 /** What the coordinator must know of a built task. */
@@ -224,45 +215,6 @@ export abstract class RunningTask<C extends Component = Component> {
     } catch (cause) {
       return refuse(cause);
     }
-  }
-}
-
-/** Where a task's outputs leave it. */
-class Exit implements Sink<unknown> {
-  ended = false;
-  /** Takes a value that a bolt gave without a tuple, as one that ends in `ack()` does. */
-  onPlain: ((value: unknown) => void) | undefined;
-  readonly debug: Logger | undefined;
-  private readonly meter: Meter;
-  private readonly emitter: Emitter;
-
-  constructor(meter: Meter, emitter: Emitter, debug: Logger | undefined) {
-    this.meter = meter;
-    this.emitter = emitter;
-    this.debug = debug;
-  }
-
-  push(value: unknown, tree: Tree): void {
-    const { meter } = this;
-    if (tree === PLAIN) return this.onPlain?.(value);
-    meter.emitted++;
-    if (meter.downstream < 0 && this.debug === undefined) this.emitter.emit(value, tree);
-    else this.watch(value, tree);
-  }
-
-  end(): void {
-    this.ended = true;
-    this.emitter.taskEnded();
-  }
-
-  private watch(value: unknown, tree: Tree): void {
-    if (this.debug) {
-      this.debug.debug(`emit ${show(value)}`);
-      freeze(value, true);
-    }
-    const start = performance.now();
-    this.emitter.emit(value, tree);
-    if (this.meter.downstream >= 0) this.meter.downstream += performance.now() - start;
   }
 }
 

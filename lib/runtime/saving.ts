@@ -52,8 +52,11 @@ export function takeCut(worker: Worker): Cut {
   for (const task of worker.spouts) if (task.rejecting) blockedBy = task.component.id;
   for (const { edge, scope } of worker.routes)
     save(edge.to, scope.task.host.holders![0]!, { edge: edge.index });
-  const state = saveState(tasks, (memory) => memory.takeChanges());
-  return { state, positions: savePositions(tasks), tuples, blockedBy };
+  return { state: takeChanges(tasks), positions: savePositions(tasks), tuples, blockedBy };
+}
+
+export function takeChanges(tasks: readonly RunningTask[]): SavedState[] {
+  return saveState(tasks, (memory) => memory.takeChanges());
 }
 
 /** A copy that shares nothing with the running tasks. Primitives, as in a count, need none. */

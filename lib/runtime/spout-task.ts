@@ -9,8 +9,9 @@ import { acknowledges, Spout, type SpoutHosting } from '../spout/spout.ts';
 import { fanOut } from '../tuple/sink.ts';
 import type { TaskContext } from '../tuple/task.ts';
 import type { Tree } from '../tuple/tree.ts';
+import type { Emitter } from './exit.ts';
 import type { TaskSample } from './metrics.ts';
-import { RunningTask, type Emitter, type Site, type TaskReport } from './running-task.ts';
+import { RunningTask, type Site, type TaskReport } from './running-task.ts';
 
 /** One tree in this many is timed from emit to ack, once there are enough samples. */
 const TIMED_ONE_IN = 64;
@@ -55,6 +56,7 @@ export class SpoutTask
 
   build(): void {
     this.resolveSource();
+    this.exit.mayEnd = () => !this.rejecting;
     const scope = this.scope();
     const noteEnd = { push(): void {}, end: (): void => void (this.holdsEnd = true) };
     const fromRoot = scope.policy.from === 'root';
@@ -109,6 +111,7 @@ export class SpoutTask
     else this.rejected++;
     if (tree.startedAt > 0) meter.latency(performance.now() - tree.startedAt);
     this.exit.debug?.debug(`${tree.failure ? 'fail' : 'ack'} ${show(tree.value)}`);
+    if (this.exit.endIsDue) this.exit.end();
   }
 
   override report(): TaskReport {

@@ -6,7 +6,7 @@ import type { Scope } from '../tuple/scope.ts';
 import { fanOut, type Sink } from '../tuple/sink.ts';
 import { DEFAULT_STREAM, isStreamed, type Streamed } from '../tuple/stream.ts';
 import type { Tree } from '../tuple/tree.ts';
-import type { Emitter } from './running-task.ts';
+import type { Emitter } from './exit.ts';
 
 /** Stream names may come from data, so no more than this many are remembered. */
 const MAX_CACHED = 1000;

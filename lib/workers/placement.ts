@@ -1,8 +1,8 @@
-import { Subject } from 'rxjs';
 import { messageOf } from '../errors/show.ts';
 import { StormError } from '../errors/storm-error.ts';
 import { downstreamOf, type Graph } from '../graph/graph.ts';
 import type { Executor, Plan } from '../graph/plan.ts';
+import { isHot } from '../runtime/live-input.ts';
 import { CALLER } from '../runtime/network.ts';
 import type { TaskReport } from '../runtime/running-task.ts';
 import type { Placement } from '../runtime/worker.ts';
@@ -24,13 +24,6 @@ export function checkPlaceable({ components }: Graph): void {
       "its source is a Subject, and a worker's copy of the module would have one of its own that nothing feeds. Use topology.input(), and give the Subject to the run.";
     throw new StormError('SHARED_SOURCE', message, { component: component.id });
   }
-}
-
-/** `source` is the one trace that `pipe` and `asObservable` leave of what they wrap. */
-function isHot(observable: unknown): boolean {
-  if (observable instanceof Subject) return true;
-  const { source } = Object(observable) as { source?: unknown };
-  return source !== undefined && isHot(source);
 }
 
 /** `wanted`, except that the spout tasks among `rooted` stay where `now` has them. */

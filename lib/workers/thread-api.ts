@@ -3,8 +3,8 @@ import type { BoltTask } from '../runtime/bolt-task.ts';
 import type { WorkerSample } from '../runtime/metrics.ts';
 import { fromPortable } from '../runtime/portable.ts';
 import type { RunningTask, TaskReport } from '../runtime/running-task.ts';
-import { takeEverything } from '../runtime/saving.ts';
-import type { Snapshot } from '../runtime/snapshot.ts';
+import { takeChanges, takeEverything } from '../runtime/saving.ts';
+import type { SavedState, Snapshot } from '../runtime/snapshot.ts';
 import { SpoutTask } from '../runtime/spout-task.ts';
 import { WorkerApi } from '../runtime/worker-api.ts';
 import type { Placement, Worker } from '../runtime/worker.ts';
@@ -90,7 +90,9 @@ export class ThreadApi extends WorkerApi {
   }
 
   /** Ends these tasks once they hold no tuples, and gives all that they held. */
-  evict(taskIds: readonly number[]): Observable<{ snapshot: Snapshot; sample: WorkerSample }> {
+  evict(
+    taskIds: readonly number[],
+  ): Observable<{ snapshot: Snapshot; changes: SavedState[]; sample: WorkerSample }> {
     const { worker } = this;
     const leaving = this.tasks(taskIds);
     return interval(POLL).pipe(
@@ -99,6 +101,8 @@ export class ThreadApi extends WorkerApi {
       concatMap(() => {
         const result = {
           snapshot: structuredClone(takeEverything(leaving)),
+          // Their next worker records only what changes there.
+          changes: worker.checkpointed ? structuredClone(takeChanges(leaving)) : [],
           sample: worker.sample(),
         };
         for (const taskId of taskIds) worker.tasks.delete(taskId);

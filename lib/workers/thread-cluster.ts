@@ -140,6 +140,7 @@ export class ThreadCluster implements Cluster {
       await crew.drain();
       const evicted = await crew.all((call) => call('evict', taskIds));
       for (const { sample } of evicted) this.context.sampled(sample);
+      this.context.changed(evicted.flatMap(({ changes }) => changes));
       this.plan = wanted;
       this.placement = placement;
       for (const member of newcomers) crew.link(member);

@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import {
   delay,
   firstValueFrom,
@@ -9,7 +11,9 @@ import {
   toArray,
 } from 'rxjs';
 import { execute, perTask, stateful, Topology } from 'rxstorm';
+import { jsonLines } from 'rxstorm/files';
 import { describe, expect, it, vi } from 'vitest';
+import { scratch } from './counting.ts';
 import { MemoryStore } from './memory-store.ts';
 
 const count = stateful({ initial: 0, update: (n) => n + 1, emit: (n, word) => `${word}${n}` });
@@ -187,4 +191,17 @@ it.each([
     code,
     component,
   });
+});
+
+it.each([
+  ['with', () => ({ store: new MemoryStore() })],
+  ['without', () => ({})],
+])('a run %s a store ends only once its last bad record is with deadLetter', async (_, options) => {
+  const file = join(scratch(), 'bad.jsonl');
+  writeFileSync(file, '"a"\n{oops\n');
+  const posted = [];
+  const deadLetter = async (letter) =>
+    posted.push(await new Promise((resolve) => setTimeout(resolve, 20, letter.bolt)));
+  await counting(jsonLines(file)).run({ ...options(), deadLetter }).done;
+  expect(posted).toEqual(['words']);
 });

@@ -130,7 +130,10 @@ describe('the handle', () => {
     const input = topology.input('fed');
     const both = topology.bolt(
       'both',
-      [input.shuffleGrouping(), topology.spout('direct', direct).shuffleGrouping()],
+      [
+        input.shuffleGrouping(),
+        topology.spout('direct', direct.pipe(map((n) => n))).shuffleGrouping(),
+      ],
       pass,
     );
     const run = topology.run({ inputs: input.feed(fed) });
