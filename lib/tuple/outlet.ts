@@ -176,7 +176,9 @@ export class Outlet implements Sink<unknown>, Lender {
     if (job && loan === this.lending) this.retrying = undefined;
     else job = this.backlog.hold(loan.value, loan.tree, loan.key);
     job.failures = loan.failures;
-    this.backlog.fail(job, error, this.subscriber.closed ? UNDELIVERABLE : undefined, { input });
+    // A subscriber is not yet closed while its completion flushes a buffer.
+    const remark = this.completed || this.subscriber.closed ? UNDELIVERABLE : undefined;
+    this.backlog.fail(job, error, remark, { input });
   }
 
   private expire(loan: Loan): void {

@@ -127,6 +127,20 @@ describe('hand-written bolts', () => {
     expect(deadLetter).toHaveBeenCalledOnce();
   });
 
+  test('a tuple that fails in the flush at the end of input is dead-lettered', async () => {
+    const deadLetter = vi.fn();
+    await valuesOf(
+      spout([1]).pipe(
+        replay({ deadLetter }),
+        bufferCount(2),
+        mergeAll(),
+        checked(failOn([1])),
+        ack(),
+      ),
+    );
+    expect(deadLetter).toHaveBeenCalledOnce();
+  });
+
   test('a serial hand-written bolt does not time out the tuples that queue for it', async () => {
     const slow = concatMap((tuple) => of(tuple).pipe(delay(1000)));
     expect(await valuesOf(spout(upTo(100)).pipe(slow, ack()))).toEqual(upTo(100));
