@@ -98,9 +98,10 @@ export class SimulatedThreads {
     return { port, terminate: async () => this.#end(thread) };
   }
 
-  /** One of the threads dies where it stands. */
+  /** One of the threads that have started dies where it stands. */
   crash(which) {
-    const thread = this.alive[which % this.alive.length];
+    const started = this.alive.filter(({ setUp }) => setUp);
+    const thread = started[which % started.length];
     if (!thread) return;
     this.#end(thread);
     thread.onDeath(new Error('it was killed'));

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import { describe, test } from 'vitest';
+import { readRecords } from '../../../lib/runtime/records.ts';
 import * as laws from './laws.js';
 import * as logic from './logic.js';
 import { observe, pause, reached } from './placements.js';
@@ -64,27 +65,34 @@ export function rebalanceLaws(placement, runs) {
 
 /** A store that takes a moment to commit, and logs which calls each commit makes durable. */
 function watched(store, journal, seen) {
+  const logged = new Set();
   return {
     open: () => store.open(),
     close: () => store.close(),
     async load() {
-      const records = new Map(await store.load());
-      seen.resumedTuples += records.get('progress')?.tuples.length ?? 0;
+      const records = [...(await store.load())];
+      seen.resumedTuples += snapshotOf(records).tuples.length;
       return records;
     },
     async commit(changes) {
-      const calls = cellsIn(changes).flatMap(({ applied }) => applied);
       await store.commit(changes);
+      const stored = (await cellsIn(store)).flatMap(({ applied }) => applied);
+      const calls = stored.filter((call) => !logged.has(call) && logged.add(call));
       await pause(calls.length % 3);
       journal.log('commit', { calls });
     },
   };
 }
 
-function cellsIn(records) {
-  return [...records]
-    .filter(([, record]) => Array.isArray(record))
-    .map(([, [, , task, key, [{ applied }]]]) => ({ task, key, applied }));
+/** What a new run of the same topology would be given. */
+function snapshotOf(records) {
+  const manifest = new Map(records).get('manifest');
+  return manifest ? readRecords(records, manifest).snapshot : { state: [], tuples: [] };
+}
+
+async function cellsIn(store) {
+  const { state } = snapshotOf([...(await store.load())]);
+  return state.flatMap(({ states }) => states.flatMap((saved) => saved?.[0] ?? []));
 }
 
 /** Other task counts, for the bolts whose results and state do not depend on theirs. */
@@ -110,33 +118,40 @@ export function crashLaws(placement, runs, withStore) {
       lateFailures: false,
       slow: true,
     };
-    const dies = canCrash ? fc.option(fc.nat(2), { freq: 2 }) : fc.constant(null);
+    const more = canCrash ? ['death', 'death', 'rebalance'] : [];
+    const event = fc.constantFrom('kill', 'kill', 'stop', ...more);
     lawsUnder(placement, runs)(
       'a crash does not change state',
       options,
-      { crashes: steps({ workers, counts, dies }, onWorkers && !canCrash ? 1 : 3) },
+      { crashes: steps({ workers, counts, event }, onWorkers && !canCrash ? 1 : 3) },
       ({ scenario, crashes }) =>
         withStore(async (store) => {
           const evidence = await observe(placement, scenario, async (start, journal) => {
             const durable = { store: watched(store, journal, seen), checkpointInterval: 2 };
+            const rebalances = [];
             let run = await start(scenario, durable);
-            for (const { after, workers, counts, dies } of crashes) {
+            for (const { after, workers, counts, event } of crashes) {
               await reached(run, journal, after * callsIn(scenario));
-              if (dies !== null && run.status === 'active') {
-                run.threads.crash(dies);
-                continue;
+              if (event === 'death') run.threads.crash(counts[0]);
+              // It is not awaited, so the next event may strike in the middle of it.
+              if (event === 'rebalance' && scenario.timeout < Infinity) {
+                rebalances.push(run.rebalance({ workers }).catch(({ code }) => code));
+                await pause(counts[0] * counts[1] * 3);
               }
-              await run.kill();
+              if (event !== 'kill' && event !== 'stop') continue;
+              await run[event]();
               run = await start(resized(scenario, counts), {
                 ...durable,
                 ...(onWorkers && { workers }),
               });
             }
             await run.done;
+            const outcomes = [undefined, 'NOT_RUNNING', 'CANNOT_REBALANCE'];
+            laws.assertIncludes(outcomes, await Promise.all(rebalances), 'law 8, a rebalance gave');
           });
           assert.ifError(evidence.outcome.error);
           await store.open();
-          const cells = cellsIn(await store.load());
+          const cells = await cellsIn(store);
           await store.close();
           checkStored(evidence, cells);
           checkAtLeastOnce(evidence);
