@@ -97,9 +97,10 @@ export class Outlet implements Sink<unknown>, Lender {
   }
 
   unfinished(jobs: Unfinished[]): Unfinished[] | undefined {
-    // Stock operators carry tuples along unchanged. A hand-written bolt's children have no way in.
+    // Stock operators carry tuples along unchanged. A hand-written bolt's children have no way in,
+    // and their open anchor would make them twice.
     const loans = this.timeouts.items();
-    return loans.some((loan) => loan.anchors) ? undefined : [...loans, ...jobs];
+    return loans.some((loan) => loan.anchors || loan.emitted) ? undefined : [...loans, ...jobs];
   }
 
   pass(loan: Loan, sink: Sink<unknown>, gap: Gap): void {

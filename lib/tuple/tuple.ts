@@ -30,6 +30,8 @@ export class Loan extends Timed {
   state: LoanState = 'open';
   /** The tuples that a hand-written bolt emitted it from. Absent if the lender made it. */
   anchors: readonly Loan[] | undefined = undefined;
+  /** It has children, which pushing it again would repeat. */
+  emitted = false;
   /** The failed attempts at this value before this one. */
   failures = 0;
   /** It, or a descendant, has failed, and the lender has taken the value back. */
@@ -131,6 +133,7 @@ function childOf<T>(anchors: readonly Loan[], value: T): Tuple<T> {
     key,
   );
   child.anchors = anchors;
+  for (const anchor of anchors) anchor.emitted = true;
   lender.watch(child);
   return new Tuple(child);
 }
