@@ -104,6 +104,15 @@ describe('the sink', () => {
     },
   );
 
+  it('keeps times that are months apart', async () => {
+    const topic = await kafka.createTopic(1, { 'retention.ms': '-1' });
+    const day = 86_400_000;
+    const gaps = [0, 2 ** 31 - 1, 1 - 2 ** 31, 2 ** 31, 0, 30 * day, -400 * day, 0];
+    const times = gaps.map((gap) => Date.UTC(2020, 0) + gap);
+    await write(times, { topic, timestamp: (time) => time });
+    expect((await kafka.readAll(topic)).map(({ timestamp }) => timestamp)).toEqual(times);
+  });
+
   it('sets aside only the values at fault, and writes each other once', async () => {
     const topic = await kafka.createTopic(3, { 'max.message.bytes': '5000' });
     const letters = [];

@@ -2,7 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { lastValueFrom, toArray } from 'rxjs';
 import { ack, execute, fieldsGrouping, replay, spout, Topology, tumblingWindow } from 'rxstorm';
 import { kafkaDeadLetters, kafkaSpout } from 'rxstorm/kafka';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { Group } from '../../lib/connectors/kafka/group.ts';
 import { startBroker } from '../../scripts/kafka/broker.mjs';
 import {
   connectTo,
@@ -430,6 +431,38 @@ describe('the group', () => {
     await eventually(async () => expect(await kafka.committed(group, topic)).toEqual([13, 13]));
     expect(seen.first.slice(26).map(({ partition, offset }) => [partition, offset])).toEqual(
       [10, 11, 12].map((offset) => [lost, offset]),
+    );
+  });
+
+  it('commits nothing between joining again and taking up what it was dealt', async () => {
+    const [topic, group, gate] = [await kafka.createTopic(2), unique('group'), gates()];
+    await kafka.produce(
+      topic,
+      [0, 1].map((partition) => ({ partition, value: '0' })),
+    );
+    let open = 0;
+    consume(source(topic, group, { handoverTimeout: 100 }), () => (open++, gate('work').opened));
+    await eventually(() => expect(open).toBe(2));
+
+    // Both members are held just after they are dealt a partition, and then the old trees finish.
+    const lookUp = Object.getOwnPropertyDescriptor(Group.prototype, 'committed')!.value;
+    const held = vi.spyOn(Group.prototype, 'committed').mockImplementation(async function (
+      ...args
+    ) {
+      await gate('adopt').opened;
+      return lookUp.apply(this, args);
+    });
+    const beats = vi.spyOn(Group.prototype, 'heartbeat');
+    onTestFinished(() => void vi.restoreAllMocks());
+    consume(source(topic, group), () => gate('never').opened);
+    await eventually(() => expect(held).toHaveBeenCalledTimes(2));
+    gate('work').open();
+    beats.mockClear();
+    await eventually(() => expect(beats.mock.calls.length).toBeGreaterThan(5));
+    expect(await kafka.committed(group, topic)).toEqual([0, 0]);
+    gate('adopt').open();
+    await eventually(async () =>
+      expect(sorted(await kafka.committed(group, topic))).toEqual([0, 1]),
     );
   });
 

@@ -44,6 +44,11 @@ export class Consumer {
   private starts = new Map<string, number>();
   private limits: Map<string, number> | undefined;
   private joining: Promise<TopicPartition[]> | undefined;
+  /**
+   * The holdings are those of the current generation. A broker checks a commit's generation, but
+   * not whose its partitions are, so until then a commit could move another member's offset.
+   */
+  private adopted = false;
   /** It reads no more, so it takes no new partitions. */
   private retired = false;
   private closed = false;
@@ -85,6 +90,7 @@ export class Consumer {
     const { group, holdings, bookmark } = this;
     await this.survey();
     while (!this.closed && !(this.retired && !bookmark)) {
+      this.adopted = false;
       const dealt = await (this.joining = group.join());
       const tenure = { over: false };
       const [standing] = await Promise.all([this.serve(tenure), this.adopt(dealt, tenure)]);
@@ -192,6 +198,7 @@ export class Consumer {
         return partition;
       }),
     );
+    this.adopted = true;
     holdings.settled = bookmark !== undefined || !tenure.over;
     this.fetcher.pump();
     feed.wake();
@@ -219,6 +226,7 @@ export class Consumer {
   }
 
   private async commit(): Promise<void> {
+    if (!this.bookmark && !this.adopted) return;
     const progress = this.holdings.progress();
     if (progress.length === 0) return;
     const offsets = progress.map(({ partition: { topic, index }, offset }) => ({

@@ -105,7 +105,8 @@ export function toRecords({ values, input, bolt, error, attempts }: DeadLetter):
       'rxstorm.timestamp': String(root.timestamp),
     };
     const headers = toHeaders({ ...root.headers, ...origin, ...reasons });
-    return { key: restore(root.key), value: restore(root.value), headers };
+    const { key, value } = root.raw ?? root;
+    return { key: restore(key), value: restore(value), headers };
   });
 }
 
@@ -114,7 +115,7 @@ function isMessage(value: unknown): value is KafkaMessage<unknown, unknown> {
   return isPlainObject(value) && fields.every((field) => field in value);
 }
 
-/** Undoes the built-in decodings. */
+/** Undoes the decodings that leave no `raw` bytes. */
 function restore(data: unknown): Buffer | undefined {
   if (data === null) return undefined;
   return toBytes(

@@ -15,6 +15,11 @@ export interface KafkaMessage<Value = unknown, Key = string> {
   readonly value: Value;
   /** Of several headers with one name, the last. */
   readonly headers: Readonly<Record<string, Buffer | null>>;
+  /**
+   * The record's bytes, for the dead-letter topic. Present only where `key` and `value` do not tell
+   * them: after a decoding function, or for JSON that is a bare string or `null`.
+   */
+  readonly raw?: { readonly key: Buffer | null; readonly value: Buffer | null };
 }
 
 export type MessageDecoder = (
@@ -24,11 +29,16 @@ export type MessageDecoder = (
 
 const NO_HEADERS = Object.freeze({});
 
+const copy = (bytes: Buffer | null): Buffer | null => bytes && Buffer.from(bytes);
+
+function tellsItsBytes(format: Decoding<unknown>, decoded: unknown): boolean {
+  if (format === 'json') return decoded !== null && typeof decoded !== 'string';
+  return typeof format === 'string';
+}
+
 function copyHeaders({ headers }: RawRecord): KafkaMessage['headers'] {
   if (headers.length === 0) return NO_HEADERS;
-  return Object.fromEntries(
-    headers.map(([name, bytes]) => [String(name), bytes && Buffer.from(bytes)]),
-  );
+  return Object.fromEntries(headers.map(([name, bytes]) => [String(name), copy(bytes)]));
 }
 
 export function messageDecoder(
@@ -44,7 +54,12 @@ export function messageDecoder(
       const key = record.key && decodeKey(record.key);
       option = 'decode';
       const value = record.value && decodeValue(record.value);
-      return { topic, partition, offset, timestamp, key, value, headers: copyHeaders(record) };
+      const headers = copyHeaders(record);
+      const message = { topic, partition, offset, timestamp, key, value, headers };
+      const plain = tellsItsBytes(formats.decodeKey, key) && tellsItsBytes(formats.decode, value);
+      return plain
+        ? message
+        : { ...message, raw: { key: copy(record.key), value: copy(record.value) } };
     } catch (cause) {
       const format = formats[option];
       const part = option === 'decode' ? 'value' : 'key';

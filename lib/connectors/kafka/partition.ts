@@ -55,6 +55,11 @@ export class Partition implements TopicPartition {
     return this.fetchOffset >= this.limit;
   }
 
+  /** Whether all that it is ever to read has been read. */
+  get ended(): boolean {
+    return this.exhausted && !this.readable;
+  }
+
   get busy(): boolean {
     return this.oldest !== undefined;
   }
@@ -74,8 +79,7 @@ export class Partition implements TopicPartition {
   }
 
   get caughtUp(): boolean {
-    if (this.readable) return false;
-    return this.exhausted || (this.logEnd !== undefined && !this.outage && this.lag === 0);
+    return !this.readable && this.logEnd !== undefined && !this.outage && this.lag === 0;
   }
 
   append(chunk: Chunk): void {

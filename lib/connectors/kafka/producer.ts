@@ -45,6 +45,8 @@ const REFUSALS = [
 const FORGOTTEN = ['UNKNOWN_PRODUCER_ID', 'OUT_OF_ORDER_SEQUENCE_NUMBER', 'INVALID_PRODUCER_EPOCH'];
 /** Under the 1 MiB that a broker takes in one batch by default. */
 const BATCH_BYTES = 900_000;
+/** A time is written as its distance from the batch's first. From here on the client garbles it. */
+const BATCH_SPAN = 2 ** 31;
 const ALL_REPLICAS = -1;
 const METADATA_AGE = 30_000;
 
@@ -203,7 +205,8 @@ function inBatches(records: readonly OutgoingRecord[]): OutgoingRecord[][] {
   let room = 0;
   for (const record of records) {
     const size = sizeOf(record);
-    if (size > room) {
+    const gap = (record.timestamp ?? 0) - (batches.at(-1)?.[0]?.timestamp ?? 0);
+    if (size > room || Math.abs(gap) >= BATCH_SPAN) {
       batches.push([]);
       room = BATCH_BYTES;
     }

@@ -83,9 +83,11 @@ export class KafkaReader implements Reader<Message> {
     (receipt as Receipt).partition.settle(receipt as Receipt);
   }
 
-  partitions(): ReadonlyMap<string, boolean> {
+  partitions(): ReadonlyMap<string, boolean | 'ended'> {
     const { all, settled } = this.holdings;
-    const partitions = new Map(all.map(({ name, caughtUp }) => [name, caughtUp]));
+    const partitions = new Map(
+      all.map(({ name, ended, caughtUp }) => [name, ended ? ('ended' as const) : caughtUp]),
+    );
     return settled ? partitions : partitions.set(UNASSIGNED, false);
   }
 

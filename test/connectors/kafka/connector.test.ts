@@ -5,6 +5,7 @@ import { ack, spout, stateful, Topology } from 'rxstorm';
 import { kafkaDeadLetters, kafkaSink, kafkaSpout } from 'rxstorm/kafka';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { toRecords } from '../../../lib/connectors/kafka/dead-letters.ts';
+import { messageDecoder } from '../../../lib/connectors/kafka/message.ts';
 import { parseBrokers } from '../../../lib/connectors/kafka/options.ts';
 import { recordMaker, writeOnce } from '../../../lib/connectors/kafka/sink.ts';
 
@@ -142,6 +143,26 @@ describe('records for the sink', () => {
 
 describe('records for dead letters', () => {
   const letter = { value: undefined, input: { sum: 1 }, bolt: 'b', error: 'no', attempts: 4 };
+  it.each([
+    ['json', '"hello"'],
+    ['json', '"12"'],
+    ['json', 'null'],
+    ['json', '{"a":[1]}'],
+    ['json', null],
+    ['text', 'null'],
+    ['bytes', 'abc'],
+    [(bytes: Buffer) => ({ size: bytes.length }), 'abc'],
+  ] as const)('keeps what %s read from %s', (format, text) => {
+    const bytes = text === null ? null : Buffer.from(text);
+    const record = { offset: 0, timestamp: 0, key: bytes, value: bytes, headers: [] };
+    const decode = messageDecoder('in', { decode: format, decodeKey: format });
+    const [{ key, value }] = toRecords({
+      ...letter,
+      values: [decode({ topic: 't', index: 0 }, record)],
+    });
+    expect([key ?? null, value ?? null]).toEqual([bytes, bytes]);
+  });
+
   it('has one for each root, or for the input if there is none', () => {
     const valuesOf = (values: unknown[]) =>
       toRecords({ ...letter, values }).map(({ value }) => String(value));

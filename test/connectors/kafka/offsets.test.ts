@@ -47,8 +47,9 @@ describe('what may be committed', () => {
   it('stops at its limit', () => {
     const partition = new Partition(PLACE, 0, 2);
     partition.append(chunk([0, 1, 2, 3]));
+    expect(partition.ended).toBe(false);
     expect(readAll(partition).map(({ offset }) => offset)).toEqual([0, 1]);
-    expect([partition.position, partition.exhausted]).toEqual([2, true]);
+    expect([partition.position, partition.ended]).toEqual([2, true]);
   });
 
   it('is the lowest unfinished offset, whatever the order of reads and acks', () => {
