@@ -17,6 +17,8 @@ export interface ComponentManifest {
   /** Some of that state goes to Redis. */
   readonly stores: boolean;
   readonly eventTime: boolean;
+  /** It has one stage, so no retry or wait can change the order of one input's outputs. */
+  readonly ordered: boolean;
 }
 
 export interface Manifest {

@@ -89,7 +89,12 @@ test('the ledger forgets what is below the floor, and the origins of dead proces
     ledger.admit(label('first', Math.max(0, seq - 4)), [seq], [ROOT]);
   expect(saved.size).toBe(5 + 1);
   expect(ledger.admit(label('first', 0, 'b'), [0], [ROOT]).fresh).toBeUndefined();
-  expect(saved.size).toBe(1);
+  ledger.admit(label('straggler'), [1000], [ROOT]);
+  expect(ledger.admit(label('replay', 0, 'b'), [0], [ROOT]).fresh).toEqual([]);
+  vi.setSystemTime(Date.now() + 86_400_000);
+  ledger.admit(label('first', 0, 'b'), [1], [ROOT]);
+  vi.useRealTimers();
+  expect(saved.size).toBe(2);
 });
 
 test('a value with no identity is never taken for a repeat', () => {

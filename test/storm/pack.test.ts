@@ -27,7 +27,7 @@ describe('the jar', () => {
         import { name } from '../lib/name.ts';\r
         export default ({ tasks }: { tasks: number }) => {
           const topology = new Topology(name, { workers: 3 });
-          const split = shellBolt('python3', ['-u', 'split.py'], { cwd: import.meta.dirname + '/../py' });
+          const split = shellBolt('python3', ['-u', 'split.py', 'config.json'], { cwd: import.meta.dirname + '/../py' });
           topology.bolt('split', topology.spout('spout', ['a']).shuffleGrouping(), split, { tasks });
           return topology;
         };`,
@@ -36,6 +36,8 @@ describe('the jar', () => {
       'lib/name.txt': 'packed',
       'py/split.py': '',
       'py/helper.py': '',
+      'py/config.json': '{}',
+      'py/private.json': '{}',
       'py/.env': 'SECRET=1',
       'data/deep/table.csv': '',
     });
@@ -53,6 +55,7 @@ describe('the jar', () => {
     expect(names.map((name) => name.slice(prefix.length)).sort()).toEqual([
       'data/deep/table.csv',
       'lib/name.txt',
+      'py/config.json',
       'py/helper.py',
       'py/split.py',
       'src/rxstorm-bundle.mjs',

@@ -3,6 +3,7 @@ import {
   batch,
   execute,
   isTick,
+  join,
   perTask,
   stateful,
   Topology,
@@ -293,6 +294,78 @@ describe('with faults', () => {
       expect([...totals.values()].reduce((a, b) => a + b)).toBe(1500);
     },
   );
+
+  test('a replay in which a chained bolt emits in another order applies each value once', async () => {
+    const seen = new Set<string>();
+    const [stumbles, acked] = [new Set(['a']), [] as string[]];
+    const storm = new MiniStorm(() => {
+      const topology = new Topology('chained', { backoff: 1 });
+      const spout = topology.spout('lines', ['a b b c'], { onAck: (line) => acked.push(line) });
+      const lookUp = execute((word: string) => {
+        if (stumbles.delete(word)) throw new Error('not now');
+        return [word];
+      });
+      const words = topology.bolt(
+        'words',
+        spout.shuffleGrouping(),
+        pipe(
+          execute((line) => line.split(' ')),
+          lookUp,
+        ),
+      );
+      const count = stateful({
+        initial: 0,
+        update: (n) => n + 1,
+        emit: (n, word: string) => `${word} ${n}`,
+      });
+      const counts = topology.bolt(
+        'count',
+        words.fieldsGrouping((word) => word),
+        count,
+        { tasks: 3 },
+      );
+      topology.bolt(
+        'sink',
+        counts.shuffleGrouping(),
+        execute((line) => void seen.add(line)),
+      );
+      return topology;
+    });
+    const faults = ['time out' as const];
+    storm.fault = (to) => (to === 'sink' ? faults.pop() : undefined);
+    await until(() => expect(acked).toHaveLength(1));
+    expect(faults).toEqual([]);
+    expect([...seen].sort()).toEqual(['a 1', 'b 1', 'b 2', 'c 1']);
+  });
+
+  test('a join gives the pairs of a local run', async () => {
+    const side = (left: boolean) =>
+      range(400).map((n) => ({ left, id: n % 90, time: n * 10 + Number(left) }));
+    const build = (seen: string[]) => {
+      const topology = new Topology('join', { maxPending: 50 });
+      const inputs = [true, false].map((left) =>
+        topology.spout(`${left}`, side(left)).fieldsGrouping('id'),
+      );
+      const pairs = topology.bolt(
+        'join',
+        inputs,
+        join({ isLeft: ({ left }) => left, within: 1000, timestamp: 'time' }),
+        { tasks: 2 },
+      );
+      topology.bolt(
+        'sink',
+        pairs.shuffleGrouping(),
+        execute((pair) => void seen.push(JSON.stringify(pair))),
+      );
+      return topology;
+    };
+    const [local, remote]: [string[], string[]] = [[], []];
+    await build(local).run().done;
+    const storm = new MiniStorm(() => build(remote));
+    const faults = harass(storm, [['join', 1]], 3, 0.1);
+    await until(() => expect([new Set(remote), storm.errors]).toEqual([new Set(local), []]));
+    expect(faults.count).toBe(3);
+  });
 
   test('windows behind windows give the results of a local run', async () => {
     const events = range(3000).map((n) => ({ key: n % 5, time: n * 10 }));

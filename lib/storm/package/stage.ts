@@ -8,6 +8,7 @@ import type { Settings, ShellCommand, TaskSettings } from '../manifest.ts';
 /** What Storm runs for every task, in the jar's `resources` folder. */
 export const LAUNCHER = 'rxstorm-task.mjs';
 
+const SCRIPT = /^\.(py|rb|r|[cm]?[jt]s|pl|php|sh|lua|jl)$/i;
 const MAX_BYTES = 2 ** 30;
 
 /**
@@ -68,8 +69,8 @@ export class Stage {
   }
 
   /**
-   * Adds the files that a shell component's command line names, and those beside them with the same
-   * extension, which a script imports. Absolute paths are the supervisor's own.
+   * Adds the files that a shell component's command line names. A script also brings those beside it
+   * in the same language, which it may import. Absolute paths are the supervisor's own.
    */
   includeScripts({ command, args, cwd }: ShellCommand): void {
     for (const argument of [command, ...args]) {
@@ -77,7 +78,7 @@ export class Stage {
       if (script === undefined || !isFile(script)) continue;
       this.include(script);
       const kind = extname(script);
-      for (const name of kind === '' ? [] : fs.readdirSync(dirname(script))) {
+      for (const name of SCRIPT.test(kind) ? fs.readdirSync(dirname(script)) : []) {
         const sibling = join(dirname(script), name);
         if (extname(name) === kind && isFile(sibling)) this.include(sibling);
       }

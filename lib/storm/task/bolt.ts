@@ -10,7 +10,7 @@ import { isTick } from '../../tuple/tick.ts';
 import type { Tree } from '../../tuple/tree.ts';
 import { inputOf, NEWS_STREAM, PULSE_STREAM } from '../wire.ts';
 import { Delivery, Leaf } from './delivery.ts';
-import { hashIdentity } from './identity.ts';
+import { hashContent, hashIdentity, NO_PATH, type Path } from './identity.ts';
 import { checkState } from './inspect.ts';
 import { Journal } from './journal.ts';
 import { Ledger, type Entry } from './ledger.ts';
@@ -36,6 +36,8 @@ export class StormBolt implements Sender {
   private readonly results: Results;
   /** Some bolt behind has a `deadLetter`, which is told the spout's value. */
   private readonly withRoots: boolean;
+  /** A replay may give the same outputs in another order, and some state behind would mind. */
+  private readonly byContent: boolean;
   private task!: BoltTask;
   private journal: Journal | undefined;
   private ledger: Ledger | undefined;
@@ -51,8 +53,9 @@ export class StormBolt implements Sender {
 
   constructor(setup: SiteSetup) {
     this.setup = setup;
-    const { stores } = findComponent(setup.components, setup.parent.task.component);
+    const { stores, ordered } = findComponent(setup.components, setup.parent.task.component);
     const site = (this.site = new Site(setup, this, stores));
+    this.byContent = !ordered && !stores && site.behind.some(({ keeps }) => keeps);
     this.upstream = new Upstream(setup, site);
     this.results = new Results(setup, site, this.schedule);
     this.withRoots = site.behind.some(
@@ -103,7 +106,9 @@ export class StormBolt implements Sender {
   }
 
   send(port: Port, value: unknown, tree: Tree): void {
-    if (tree instanceof Leaf) return (tree.owner as Delivery).add(port, value, tree, true);
+    if (tree instanceof Leaf) {
+      return (tree.owner as Delivery).add(port, value, tree, this.pathOf(port, value, tree));
+    }
     const tops = [...tree.tops()];
     const leaves = tops.filter((top) => top instanceof Leaf);
     const [leaf] = leaves;
@@ -118,18 +123,25 @@ export class StormBolt implements Sender {
     const delivery = leaf.owner as Delivery;
     for (const { owner } of leaves)
       if (owner !== delivery) delivery.partners.add(owner as Delivery);
-    delivery.add(port, value, leaf, leaves.length === 1);
+    delivery.add(port, value, leaf, leaves.length === 1 ? this.pathOf(port, value, leaf) : NO_PATH);
   }
 
-  hash(tree: Tree): number {
+  hash(tree: Tree, value: unknown): number {
     while (tree.parents) tree = tree.parents[0]!;
     if (!(tree instanceof Leaf)) return hashIdentity(this.results.next, 0);
-    return hashIdentity(hashIdentity(tree.seq, tree.path), tree.emitted);
+    return hashIdentity(
+      hashIdentity(tree.seq, tree.path),
+      this.byContent ? hashContent(value) : tree.emitted,
+    );
   }
 
   finished(): void {
     this.exhausted = true;
     this.schedule();
+  }
+
+  private pathOf(port: Port, value: unknown, leaf: Leaf): Path {
+    return this.byContent ? leaf.pathByContent(port, value) : leaf.nextPath();
   }
 
   private pulse(pulse: Pulse, id: string): void {

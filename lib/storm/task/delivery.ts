@@ -1,6 +1,7 @@
+import { hashKey } from '../../key/hash.ts';
 import type { Policy } from '../../tuple/policy.ts';
 import { Tree, type TreeOwner } from '../../tuple/tree.ts';
-import { childPath, NO_PATH, type Path } from './identity.ts';
+import { childPath, hashContent, type Path } from './identity.ts';
 import type { Entry, Output } from './ledger.ts';
 import {
   decodeBatch,
@@ -22,6 +23,8 @@ export class Leaf extends Tree {
   readonly seq: number;
   readonly path: Path;
   emitted = 0;
+  /** How many of its outputs have had each hash, where they are told apart by content. */
+  private alike: Map<number, number> | undefined = undefined;
 
   constructor(
     delivery: Delivery,
@@ -35,6 +38,18 @@ export class Leaf extends Tree {
     this.index = index;
     this.seq = seq;
     this.path = path;
+  }
+
+  nextPath(): Path {
+    return childPath(this.path, this.emitted++);
+  }
+
+  /** A path that does not depend on the order in which the outputs come. */
+  pathByContent({ stream }: Port, value: unknown): Path {
+    const hash = hashKey(stream) ^ hashContent(value);
+    const count = (this.alike ??= new Map<number, number>()).get(hash) ?? 0;
+    this.alike.set(hash, count + 1);
+    return childPath(childPath(this.path, hash), count);
   }
 }
 
@@ -65,14 +80,13 @@ export class Delivery implements TreeOwner {
     this.changed = changed;
   }
 
-  /** An output that is not `sole`ly the leaf's gets no identity. */
-  add(port: Port, value: unknown, leaf: Leaf, sole: boolean): void {
+  add(port: Port, value: unknown, leaf: Leaf, path: Path): void {
     let lane = this.current[port.index];
     if (lane === undefined || lane.size >= MAX_BATCH) {
       this.lanes.push((this.current[port.index] = lane = new Lane(port)));
       this.changed(this);
     }
-    lane.add(leaf.seq, sole ? childPath(leaf.path, leaf.emitted++) : NO_PATH, value, leaf);
+    lane.add(leaf.seq, path, value, leaf);
   }
 
   /** Sends again what was emitted for values that came before, since that may be what was lost. */

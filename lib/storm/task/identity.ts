@@ -1,4 +1,5 @@
-import { mix } from '../../key/hash.ts';
+import { hashKey, mix } from '../../key/hash.ts';
+import { toKey } from '../../key/key.ts';
 import type { Tree } from '../../tuple/tree.ts';
 
 /**
@@ -23,8 +24,17 @@ export function childPath(path: Path, index: number): Path {
   return `${path}.${index}`;
 }
 
+/** A hash of a value's content, or 0 for one that holds what keys cannot, such as a Map. */
+export function hashContent(value: unknown): number {
+  try {
+    return hashKey(toKey(value));
+  } catch {
+    return 0;
+  }
+}
+
 export function hashIdentity(seq: number, path: Path): number {
-  return mix(mix(seq) + (typeof path === 'number' ? path : path.length + Number(path.at(-1))));
+  return mix(mix(seq) + (typeof path === 'number' ? path : hashKey(path)));
 }
 
 /** The name of an origin that ends with its process, such as a source that cannot rewind. */

@@ -17,15 +17,33 @@ export function inspect(graph: Graph, hasRedis: boolean): Omit<Manifest, 'shells
     const { id, executors, tasks } = component;
     refuseOptions(graph, component);
     if (component.kind !== 'bolt') {
-      return { id, executors, tasks, inputs: [], keeps: false, stores: false, eventTime: false };
+      return {
+        id,
+        executors,
+        tasks,
+        inputs: [],
+        keeps: false,
+        stores: false,
+        eventTime: false,
+        ordered: true,
+      };
     }
     const inputs = component.inputs.map(({ from }) => from);
     const report = probe(graph, component);
     // It is checked when it starts. Until then, it may need anything.
     if (!report)
-      return { id, executors, tasks, inputs, keeps: true, stores: hasRedis, eventTime: hasRedis };
+      return {
+        id,
+        executors,
+        tasks,
+        inputs,
+        keeps: true,
+        stores: hasRedis,
+        eventTime: hasRedis,
+        ordered: false,
+      };
     checkState(report, hasRedis);
-    const { keepsakes, traits } = report;
+    const { keepsakes, traits, holders } = report;
     const stores = keepsakes.some(({ volatile }) => !volatile);
     return {
       id,
@@ -35,6 +53,7 @@ export function inspect(graph: Graph, hasRedis: boolean): Omit<Manifest, 'shells
       keeps: keepsakes.length > 0,
       stores,
       eventTime: traits.includes('eventTime'),
+      ordered: holders <= 1,
     };
   });
   const storing = new Set(components.filter(({ stores }) => stores).map(({ id }) => id));
@@ -111,7 +130,8 @@ function probe(graph: Graph, component: BoltComponent): TaskReport | undefined {
     peer: 0,
     logger: console,
     debug: false,
-    checkpointed: false,
+    // So that its stages register, and can be counted.
+    checkpointed: true,
     sources: new Map(),
     deadLetter: nothing,
     listener: nothing,

@@ -32,7 +32,12 @@ export interface Verdict {
 interface Account {
   floor: number;
   entries: Entry[];
+  /** When a batch last came. */
+  seenAt: number;
 }
+
+/** Milliseconds after which nothing from a dead process can still be on its way. */
+const STRAGGLE = 3 * 3_600_000;
 
 const NO_REPEATS: Verdict['repeats'] = new Map();
 
@@ -47,6 +52,7 @@ export class Ledger {
   private readonly accounts = new Map<string, Account>();
   private readonly onChange: ((key: number | string, value: unknown) => void) | undefined;
   private nextId = 0;
+  private sweptAt = Date.now();
 
   /** `onChange` hears of entries by id and floors by origin, with `undefined` once they are gone. */
   constructor(onChange?: (key: number | string, value: unknown) => void) {
@@ -57,7 +63,7 @@ export class Ledger {
   restore(saved: Iterable<readonly [unknown, unknown]>): void {
     for (const [key, value] of saved) {
       const origin = typeof key === 'string' ? key : (value as Entry).origin;
-      const account = this.accounts.get(origin) ?? { floor: 0, entries: [] };
+      const account = this.accounts.get(origin) ?? { floor: 0, entries: [], seenAt: Date.now() };
       this.accounts.set(origin, account);
       if (typeof key === 'string') {
         account.floor = value as number;
@@ -120,21 +126,29 @@ export class Ledger {
   }
 
   private prune({ origin, floor }: Label): Account {
-    let account = this.accounts.get(origin);
-    if (!account) {
-      for (const [name, former] of this.accounts) {
-        if (!succeeds(origin, name)) continue;
-        this.raise(former, Infinity);
-        this.accounts.delete(name);
-        this.onChange?.(name, undefined);
-      }
-      this.accounts.set(origin, (account = { floor: 0, entries: [] }));
-    }
+    const now = Date.now();
+    const account = this.accounts.get(origin) ?? { floor: 0, entries: [], seenAt: now };
+    this.accounts.set(origin, account);
+    account.seenAt = now;
+    if (now - this.sweptAt > STRAGGLE) this.sweep(now);
     if (floor > account.floor) {
       this.raise(account, floor);
       this.onChange?.(origin, floor);
     }
     return account;
+  }
+
+  /** Forgets the origins of processes that have long been silent, and whose successors have not. */
+  private sweep(now: number): void {
+    this.sweptAt = now;
+    const all = [...this.accounts];
+    const live = all.filter(([, { seenAt }]) => now - seenAt <= STRAGGLE).map(([name]) => name);
+    for (const [name, account] of all) {
+      if (live.includes(name) || !live.some((other) => succeeds(other, name))) continue;
+      this.raise(account, Infinity);
+      this.accounts.delete(name);
+      this.onChange?.(name, undefined);
+    }
   }
 
   private raise(account: Account, floor: number): void {

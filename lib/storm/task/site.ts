@@ -44,8 +44,8 @@ export interface SiteSetup {
 /** The spout's or the bolt's side of the link to Storm. */
 export interface Sender {
   send(port: Port, value: unknown, tree: Tree): void;
-  /** A hash of the identity that the next value sent in `tree` will have. */
-  hash(tree: Tree): number;
+  /** A hash of the identity that `value` will have when it is sent in `tree`. */
+  hash(tree: Tree, value: unknown): number;
   /** The task has emitted its last. */
   finished(): void;
 }
@@ -187,22 +187,22 @@ export class Site {
 
   /** A grouping that chooses by load would take a replayed value past the task that applied it. */
   private steady(grouping: Grouping<unknown>): Grouping<unknown> {
-    const hash = (): number => this.sender.hash(this.routing!);
+    const hash = (value: unknown): number => this.sender.hash(this.routing!, value);
     if (grouping.anyTask)
       return {
         ...grouping,
         prepare:
           ({ count }) =>
-          () =>
-            hash() % count,
+          (value) =>
+            hash(value) % count,
       };
     if (grouping.name !== 'partialKey') return grouping;
     return {
       ...grouping,
       prepare:
         ({ count }) =>
-        (_, key) =>
-          eitherTask(key, count, hash() % 2),
+        (value, key) =>
+          eitherTask(key, count, hash(value) % 2),
     };
   }
 }
