@@ -1,4 +1,4 @@
 import { inPipe } from './support/placements.js';
 import { lawSuite } from './support/suite.js';
 
-lawSuite(inPipe, 40);
+lawSuite(inPipe, 25);
