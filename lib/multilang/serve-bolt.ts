@@ -1,4 +1,4 @@
-import { check, checkOptions, FUNCTION, LIMIT } from '../errors/check.ts';
+import { BOOLEAN, check, checkOptions, FUNCTION, LIMIT } from '../errors/check.ts';
 import type { Bolt } from '../tuple/bolt.ts';
 import { REPLAY_RULES } from '../tuple/policy.ts';
 import { runBolt, type ServeBoltOptions } from './child/bolt-server.ts';
@@ -14,6 +14,12 @@ import { serve } from './child/serving.ts';
 export function serveBolt<In, Out>(bolt: Bolt<In, Out>, options: ServeBoltOptions = {}): void {
   const { retries, backoff, timeout } = REPLAY_RULES;
   check('serveBolt', 'the bolt', bolt, FUNCTION);
-  checkOptions('serveBolt', options, { retries, backoff, timeout, maxPending: LIMIT });
+  checkOptions('serveBolt', options, {
+    retries,
+    backoff,
+    timeout,
+    maxPending: LIMIT,
+    volatile: BOOLEAN,
+  });
   serve((parent) => runBolt(parent, bolt, options));
 }

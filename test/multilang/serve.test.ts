@@ -4,7 +4,18 @@ import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { PassThrough, type Readable, type Writable } from 'node:stream';
-import { ack, execute, fieldsGrouping, isTick, replay, spout, stateful, toStream } from 'rxstorm';
+import { pairwise } from 'rxjs';
+import {
+  ack,
+  execute,
+  fieldsGrouping,
+  isTick,
+  perTask,
+  replay,
+  spout,
+  stateful,
+  toStream,
+} from 'rxstorm';
 import { shellBolt, shellSpout } from 'rxstorm/multilang';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { runBolt } from '../../lib/multilang/child/bolt-server.ts';
@@ -110,12 +121,27 @@ describe('serveBolt', () => {
       initial: 0,
       update: (n, value) => (isTick(value) ? n * 10 : n + 1),
       emit: (n) => n,
+      volatile: true,
     });
     void runBolt(parent, count);
     ['a', 'b', 'a'].forEach((word, id) => tuple(String(id), word));
     send({ id: 't', comp: '__system', stream: '__tick', task: -1, tuple: [2] });
     await until(() => said('ack').length === 4);
     expect(said('emit').map((emit) => emit.tuple[0])).toEqual([1, 1, 2, 20, 10]);
+  });
+
+  it.each([
+    ['stateful', stateful({ initial: 0, update: (n) => n + 1, emit: (n) => n })],
+    ['perTask', perTask(pairwise())],
+  ])('refuses to ack what %s would keep only in memory', async (name, bolt) => {
+    const { parent, tuple, said } = await inProcess();
+    tuple('1', 'a');
+    await expect(runBolt<unknown, unknown>(parent, bolt)).rejects.toMatchObject({
+      code: 'VOLATILE_STATE',
+      message: expect.stringMatching(`${name} keeps state only in memory.*volatile: true`),
+    });
+    await parent.close();
+    expect(said('emit', 'ack')).toEqual([]);
   });
 
   it('gets field names and keys from shellBolt', async () => {

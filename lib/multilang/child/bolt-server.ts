@@ -1,3 +1,4 @@
+import { StormError } from '../../errors/storm-error.ts';
 import { SOURCE, END, WAIT, type Feed, type Read, type Reader } from '../../spout/source.ts';
 import { Spout } from '../../spout/spout.ts';
 import type { Bolt } from '../../tuple/bolt.ts';
@@ -18,6 +19,8 @@ export interface ServeBoltOptions extends Pick<ReplayOptions, 'backoff' | 'timeo
   readonly retries?: number;
   /** How many tuples the bolt may have at once. Default 10,000. */
   readonly maxPending?: number;
+  /** Accepts that a crash loses the bolt's state, though the parent has had its tuples acked. */
+  readonly volatile?: boolean;
 }
 
 /** With this many tuples waiting for the bolt, stdin is no longer read. */
@@ -41,6 +44,8 @@ export function runBolt<In, Out>(
   const inbox = new Inbox(parent, serving);
   let spout: Spout<unknown> | undefined;
   const input = stageOutput<In, Tuple<In>>('serveBolt', (out, inner) => {
+    const unsafe = !options.volatile && inner.task.host.keepsakes.find((kept) => !kept.volatile);
+    if (unsafe) return inner.fail(volatileState(unsafe.name));
     spout = new Spout<unknown>(
       inner,
       { maxPending },
@@ -73,8 +78,13 @@ export function runBolt<In, Out>(
     end: () => queueMicrotask(serving.stop),
   };
   connect(bolt(input), output, scope);
-  inbox.listen();
+  if (!scope.lifetime.closed) inbox.listen();
   return serving.over;
+}
+
+function volatileState(holder: string): StormError {
+  const message = `it acks the parent's tuples, but ${holder} keeps state only in memory, which a crash would lose for good. Keep that state in the parent's topology or in a database, or accept that with { volatile: true } on either.`;
+  return new StormError('VOLATILE_STATE', message, { component: 'serveBolt' });
 }
 
 /** The parent's tuples as a spout's source, so that a tuple is acked when its whole tree is done. */
