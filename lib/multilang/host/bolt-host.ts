@@ -8,6 +8,7 @@ import type { Sink } from '../../tuple/sink.ts';
 import { isTick } from '../../tuple/tick.ts';
 import { BRANCH, branch, PLAIN, type Tree, type TreeOwner } from '../../tuple/tree.ts';
 import type { ChildMessage } from '../protocol.ts';
+import { Afterwork } from './afterwork.ts';
 import { PIPE, type Posting, type Sender } from './handshake.ts';
 import { Heartbeats } from './heartbeats.ts';
 import { HEARTBEAT_ID, InputEncoder } from './inputs.ts';
@@ -62,6 +63,7 @@ export class BoltHost implements Sink<unknown> {
   private readonly ledger: Ledger;
   private readonly loose: LooseOutputs;
   private readonly ticker: Ticker;
+  private readonly afterwork: Afterwork;
   private readonly decode: (emit: ChildMessage) => unknown;
   /** These two belong to the current child. */
   private inputs: InputEncoder | undefined;
@@ -82,6 +84,7 @@ export class BoltHost implements Sink<unknown> {
     this.out = out;
     this.ledger = new Ledger(out);
     this.loose = new LooseOutputs(scope, posting.name, out, () => this.regulate());
+    this.afterwork = new Afterwork(scope.task.host);
     this.decode = outputDecoder(posting.component);
     this.supervisor = new Supervisor(posting, this.role());
     this.ticker = new Ticker(this.supervisor, () => this.ledger.open.size > 0);
@@ -93,6 +96,7 @@ export class BoltHost implements Sink<unknown> {
     this.runner = new Runner(scope, posting.name, options.concurrency ?? 500, handler, out);
     scope.lifetime.add(() => {
       this.ticker.stop();
+      this.afterwork.passed();
       if (this.started) scope.flow.waitFor(this.supervisor.stop());
     });
   }
@@ -133,6 +137,7 @@ export class BoltHost implements Sink<unknown> {
       ready: (session) => {
         this.inputs = new InputEncoder(session, this.options.inputFields, this.posting.task);
         this.heartbeats = new Heartbeats(session);
+        if (session.announced) this.afterwork.expect();
         this.suspect = false;
         this.regulate();
       },
@@ -142,17 +147,19 @@ export class BoltHost implements Sink<unknown> {
         // pystorm follows each error with a sync that answers nothing.
         else if (session.previous !== 'error') this.answered();
       },
-      pulse: () => this.pulse(),
+      pulse: (session) => this.pulse(session),
       lost: (error) => {
         const { retrying } = this;
         this.inputs = this.heartbeats = undefined;
         this.retrying = false;
+        this.afterwork.passed();
         this.regulate();
         scope.flow.turn(() => this.ledger.interruptAll(error));
         if (this.ending) scope.fail(error);
         return !retrying;
       },
       finished: () => {
+        this.afterwork.passed();
         if (!scope.lifetime.closed) scope.flow.turn(() => this.out.end());
       },
       fail: scope.fail,
@@ -179,6 +186,7 @@ export class BoltHost implements Sink<unknown> {
     if (tree.policy !== this.loose.policy) this.adopt(tree);
     this.retrying = failures > 0;
     this.ledger.open.set(call.id, call);
+    this.afterwork.given(call.id);
     this.supervisor.session!.writer.sendFrames(frame);
     if (this.options.autoAck) this.heartbeats!.send(call.id);
     return call;
@@ -221,6 +229,7 @@ export class BoltHost implements Sink<unknown> {
       return undefined;
     }
     if (calls.length > 0) return calls;
+    this.afterwork.expect();
     if (ids.includes(HEARTBEAT_ID)) return undefined;
     if (ids.some((id) => id > 0)) this.warnOfOrder();
     return calls;
@@ -265,6 +274,7 @@ export class BoltHost implements Sink<unknown> {
     const { session } = this.supervisor;
     if (!heartbeats || !session) return;
     const id = heartbeats.answered();
+    this.afterwork.passed(id);
     const call = this.options.autoAck ? this.ledger.open.get(id) : undefined;
     if (call && !call.acked) this.ack(call, session);
     this.trust();
@@ -278,9 +288,10 @@ export class BoltHost implements Sink<unknown> {
     this.regulate();
   }
 
-  private pulse(): boolean {
+  private pulse(session: Session): boolean {
     const heartbeats = this.heartbeats!;
     this.trust();
+    if (session.announced || heartbeats.ignored) this.afterwork.pulse(session.heard);
     if (this.ending && heartbeats.ignored) this.supervisor.finish();
     const owed = this.ledger.open.size > 0 || heartbeats.overdue;
     heartbeats.pulse(this.lastId);

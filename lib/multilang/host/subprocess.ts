@@ -1,9 +1,11 @@
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { tellGuardian } from '../../processes/guardian.ts';
+import { atProcessEnd } from '../../processes/reaper.ts';
+import { GROUPED, removeFolder, signalChild } from '../../processes/remains.ts';
 import type { ShellComponent } from '../shell-component.ts';
-import { atProcessEnd } from './reaper.ts';
 
 export interface Exit {
   readonly status: number | null;
@@ -20,8 +22,6 @@ export interface Output {
 const STDERR_TAIL = 4000;
 /** Milliseconds from SIGTERM to SIGKILL, and from an exit to giving up on pipes that stay open. */
 const GRACE = 1000;
-/** A group of its own lets one signal reach what the child has started, and spares it a Ctrl-C. */
-const GROUPED = process.platform !== 'win32';
 
 /** One child process and its pid directory, both of which are gone once `closed` resolves. */
 export class Subprocess {
@@ -35,6 +35,7 @@ export class Subprocess {
 
   constructor(component: ShellComponent, output: Output) {
     const release = atProcessEnd(() => this.kill());
+    tellGuardian({ folder: this.pidDir });
     this.closed = new Promise<Exit>((resolve, reject) =>
       this.spawn(component, output, resolve, reject),
     )
@@ -42,8 +43,9 @@ export class Subprocess {
       .finally(() => {
         this.exited = true;
         clearTimeout(this.timer);
-        this.removePidDir();
+        removeFolder(this.pidDir);
         release();
+        tellGuardian({ folder: this.pidDir, gone: true });
       });
   }
 
@@ -71,13 +73,13 @@ export class Subprocess {
     this.endInput();
     this.setReading(true);
     this.signal('SIGTERM');
-    this.removePidDir();
+    removeFolder(this.pidDir);
     this.timer = setTimeout(() => this.kill(), GRACE);
   }
 
   kill(): void {
     this.signal('SIGKILL');
-    this.removePidDir();
+    removeFolder(this.pidDir);
   }
 
   private spawn(
@@ -95,6 +97,7 @@ export class Subprocess {
     child.on('error', reject);
     if (child.pid === undefined) return;
     this.child = child;
+    tellGuardian({ folder: this.pidDir, pid: child.pid });
     // A broken pipe means that the child has died, which its exit will say better.
     child.stdin.on('error', () => {});
     child.stdout.on('data', (chunk: Uint8Array) => output.stdout(chunk));
@@ -105,6 +108,7 @@ export class Subprocess {
     child.on('exit', () => {
       this.signal('SIGKILL');
       this.exited = true;
+      tellGuardian({ folder: this.pidDir });
       clearTimeout(this.timer);
       // A process that left the group may hold the pipes. They get one more poll before they close.
       const closePipes = (): void => [child.stdout, child.stderr].forEach((pipe) => pipe.destroy());
@@ -114,15 +118,6 @@ export class Subprocess {
   }
 
   private signal(signal: NodeJS.Signals): void {
-    if (this.exited || !this.child) return;
-    try {
-      process.kill(GROUPED ? -this.child.pid! : this.child.pid!, signal);
-    } catch {
-      // Nothing is left to signal.
-    }
-  }
-
-  private removePidDir(): void {
-    rmSync(this.pidDir, { recursive: true, force: true, maxRetries: 2, retryDelay: 1 });
+    if (!this.exited && this.child) signalChild(this.child.pid!, signal);
   }
 }
