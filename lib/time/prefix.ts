@@ -41,7 +41,7 @@ export class Prefix {
     this.newestLabel = label;
     this.size++;
     this.lane.opened++;
-    this.lane.waiting = false;
+    this.lane.waiting = this.lane.ended = false;
   }
 
   close(tree: Tree): void {

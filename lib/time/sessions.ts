@@ -105,7 +105,7 @@ export class Sessions<In, S> implements Windowing<In, SessionsEntry<S>, WindowRe
   }
 
   horizon(entry: SessionsEntry<S>): number {
-    return lastOf(entry)?.end ?? -Infinity;
+    return lastOf(entry)?.end ?? entry.closedUntil;
   }
 
   adopt(entry: SessionsEntry<S>): void {

@@ -10,6 +10,7 @@ import type { Sink } from '../tuple/sink.ts';
 import type { Tree } from '../tuple/tree.ts';
 import { Agenda } from './agenda.ts';
 import { emitter } from './emitter.ts';
+import { Flushed } from './flushed.ts';
 import { takesKeyless } from './keyless.ts';
 import { ResultTrees } from './result-trees.ts';
 import { SavedWatermark } from './saved-watermark.ts';
@@ -40,6 +41,8 @@ export class TimedBolt<In, E extends Entry, Result, Out> implements Handler<In, 
   private readonly windowing: Windowing<In, E, Result>;
   private readonly state: KeyedState<E>;
   private readonly saved: SavedWatermark;
+  /** Absent on processing time, where no value is late. */
+  private readonly flushed: Flushed | undefined;
   /** A cell may be here at several times. Only the one that its entry names counts. */
   private readonly agenda = new Agenda<Cell<E>>();
   private readonly time: Time<In>;
@@ -58,6 +61,9 @@ export class TimedBolt<In, E extends Entry, Result, Out> implements Handler<In, 
       this.watermark = watermark;
     });
     this.state = new KeyedState(scope, { name, volatile, onRestore: (cell) => this.adopt(cell) });
+    this.flushed =
+      eventTime &&
+      new Flushed(scope, parts, (time) => windowing.isLate(undefined, time, this.watermark));
     this.trees = new ResultTrees(scope, id, windowing);
     const finish = (result: Result): Out | undefined => emit(windowing.finish!(result));
     const results = (this.results = emitter(scope, name, windowing.finish ? finish : emit, out));
@@ -80,7 +86,10 @@ export class TimedBolt<In, E extends Entry, Result, Out> implements Handler<In, 
     if (this.policy !== tree.policy) this.policy = tree.policy;
     const time = this.time.of(value);
     let cell = state.get(key);
-    if (time < this.watermark && windowing.isLate(cell?.state, time, this.watermark)) {
+    if (
+      (time < this.watermark && windowing.isLate(cell?.state, time, this.watermark)) ||
+      this.flushed?.covers(key, time)
+    ) {
       this.time.saw(time, tree);
       this.setAside(value, time, tree, key);
       return;
@@ -102,10 +111,36 @@ export class TimedBolt<In, E extends Entry, Result, Out> implements Handler<In, 
   }
 
   advance(time: number): void {
+    const watermark = this.windowing.floor(time);
+    if (watermark > this.watermark) {
+      this.saved.set((this.watermark = watermark));
+      this.flushed?.onWatermark();
+    }
+    this.closeUpTo(this.watermark);
+  }
+
+  end(): void {
+    this.time.stop();
+    if (!this.scope.flow.suspending) this.flush();
+    this.trees.end();
+    (this.late ?? this.results).end();
+  }
+
+  /** Emits all that is open. The watermark stays: it holds for other tasks and later runs too. */
+  private flush(): void {
+    let last = -Infinity;
+    this.flushed?.prune();
+    for (const { key, state } of this.state.cells()) {
+      const horizon = this.windowing.horizon(state);
+      this.flushed?.add(key, horizon);
+      last = Math.max(last, horizon);
+    }
+    this.closeUpTo(last);
+  }
+
+  private closeUpTo(time: number): void {
     const { agenda, state, windowing, scope } = this;
-    const watermark = windowing.floor(time);
-    if (watermark > this.watermark) this.saved.set((this.watermark = watermark));
-    while (agenda.first <= this.watermark && !scope.lifetime.closed) {
+    while (agenda.first <= time && !scope.lifetime.closed) {
       const due = agenda.first;
       for (const cell of agenda.takeFirst()) {
         const entry = cell.state;
@@ -121,17 +156,6 @@ export class TimedBolt<In, E extends Entry, Result, Out> implements Handler<In, 
     }
   }
 
-  end(): void {
-    this.time.stop();
-    if (!this.scope.flow.suspending) {
-      // Time moves only as far as it must, so that a later run can go on with newer values.
-      const horizons = this.state.cells().map((cell) => this.windowing.horizon(cell.state));
-      this.advance(horizons.reduce((a, b) => Math.max(a, b), -Infinity));
-    }
-    this.trees.end();
-    (this.late ?? this.results).end();
-  }
-
   private readonly publish: Publish<Result> = (result, key, time) => {
     const tree = this.trees.open(result, time, this.policy);
     this.results.push(result, tree, key);
@@ -141,7 +165,8 @@ export class TimedBolt<In, E extends Entry, Result, Out> implements Handler<In, 
   private setAside(value: In, time: number, tree: Tree, key: Key): void {
     this.scope.task.host.count('late');
     if (this.late) return this.late.push(value, tree, key);
-    const message = `it is late: its time is ${showTime(time)}, and results up to ${showTime(this.watermark)} are out. Raise the lag option to wait for such values, or take them with the late option.`;
+    const closed = Math.max(this.watermark, this.flushed?.until(key) ?? -Infinity);
+    const message = `it is late: its time is ${showTime(time)}, and results up to ${showTime(closed)} are out. Raise the lag option to wait for such values, or take them with the late option.`;
     throw new StormError('LATE_VALUE', message, { value, permanent: true });
   }
 

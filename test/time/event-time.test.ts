@@ -445,3 +445,32 @@ describe('backpressure', () => {
     expect(size).toBeGreaterThanOrEqual(1000);
   });
 });
+
+it("waits for a partition's last value, though the partition ended as it was read", async () => {
+  const events = [at(1000, 'short'), at(2000, 'long'), at(50_000, 'long'), at(60_000, 'long')];
+  const source: Source<Event> = {
+    [SOURCE]: true,
+    name: 'partitions',
+    open: () => ({
+      partition: undefined,
+      read() {
+        const event = events.shift();
+        this.partition = event?.key;
+        return event ?? END;
+      },
+      partitions: () =>
+        new Map<string, boolean | 'ended'>([
+          ['short', 'ended'],
+          ['long', false],
+        ]),
+    }),
+  };
+  const slowIfShort = (event: Event) =>
+    event.key === 'short' ? sleep(100).then(() => [event]) : [event];
+  const results = spout(source).pipe(execute(slowIfShort, { concurrency: 4 }), tenSeconds(), ack());
+  expect(await drain(results)).toEqual([
+    [0, 2],
+    [50_000, 1],
+    [60_000, 1],
+  ]);
+});

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { lastValueFrom, Subject } from 'rxjs';
+import { lastValueFrom, of, Subject } from 'rxjs';
 import {
   countWindow,
   execute,
@@ -191,15 +191,72 @@ describe.each(Object.entries(kinds))('%s, with checkpoints', (name, bolt) => {
     expect(rest).toEqual(await runOnce(bolt, [at(100)]));
   });
 
+  it('applies a value that waited for a retry when the other tasks had ended', async () => {
+    const store = memoryStore();
+    const outputs: unknown[] = [];
+    const all = ['a', 'b', 'c', 'd'].map((key, index) => at(index * 2, key));
+    const topology = new Topology('windows', { backoff: 60_000 });
+    const input = topology.input<Event>('events');
+    topology.bolt('windows', input.fieldsGrouping('key'), bolt, { executors: 8 });
+    const unreadable = Object.defineProperty({ ...all[0] }, 'time', {
+      enumerable: true,
+      get: vi
+        .fn(() => 0)
+        .mockImplementationOnce(() => {
+          throw new Error('not now');
+        }),
+    });
+    const run = topology.run({
+      inputs: input.feed(of(unreadable, ...all.slice(1))),
+      store,
+      onOutput: ({ value }) => void outputs.push(value),
+    });
+    await pass(5000);
+    await Promise.all([run.kill(), pass(10)]);
+    const unbroken = await runOnce(bolt, all);
+    expect(outputs.length).toBeGreaterThan(0);
+    expect(outputs.length).toBeLessThan(unbroken.length);
+    outputs.push(...(await runOnce(bolt, [at(5, 'd')], { store, tasks: 8 })));
+    expect(inAnyOrder(outputs)).toEqual(inAnyOrder([...unbroken, { late: at(5, 'd') }]));
+  });
+
+  it('forgets the keys of ended runs once time has passed them', async () => {
+    const size = async (runs: number) => {
+      const store = memoryStore();
+      for (let i = 0; i < runs; i++) await runOnce(bolt, [at(i * 100, `key ${i}`)], { store });
+      await runOnce(bolt, [], { store });
+      return store.records.size;
+    };
+    expect(await size(8)).toBe(await size(3));
+  });
+
   it('forgets the keys that time has passed', async () => {
     const size = async (count: number) => {
       const store = memoryStore();
       const all = Array.from({ length: count }, (_, i) => at(i * 100, `key ${i}`));
       await runOnce(bolt, all, { store, stop: true });
+      // The journal names each key that changed, until a start folds it in.
+      await runOnce(bolt, [], { store, stop: true });
       return JSON.stringify([...store.records]).length;
     };
     expect(await size(300)).toBeLessThan((await size(3)) * 1.5);
   });
+});
+
+it('keeps a session closed that was emitted just before the input ended', async () => {
+  const store = memoryStore();
+  const sessions = sessionWindow({ gap: 5, ...timed, ...adding });
+  await runOnce(sessions, [at(0), at(6, 'b')], { store });
+  expect(await runOnce(sessions, [at(7, 'c'), at(4)], { store })).toContainEqual({ late: at(4) });
+});
+
+it.each([
+  ['tumbling', tumblingWindow<Event, number>({ size: 1000, ...counting }), [0, 0, 0]],
+  ['session', sessionWindow<Event, number>({ gap: 1000, ...adding }), [10, 40, 70]],
+])('keeps %s windows of arrival time on the clock, run after run', async (_, bolt, starts) => {
+  const store = memoryStore();
+  for (const start of starts)
+    expect(await runOnce(bolt, [at(0)], { store })).toMatchObject([{ start, value: 1 }]);
 });
 
 it('closes a saved window of arrival time that fell due while the run was down', async () => {
