@@ -120,6 +120,19 @@ function restore(data: unknown): Buffer | undefined {
   if (data === null) return undefined;
   return toBytes(
     'a value',
-    typeof data === 'string' || data instanceof Uint8Array ? data : toJson(data),
+    typeof data === 'string' || data instanceof Uint8Array ? data : toExactJson(data),
   );
+}
+
+/** `toJson`, but for the numbers that it would bring back as null, as 0 or as a bigint. */
+function toExactJson(data: unknown): string {
+  if (Array.isArray(data)) return `[${data.map(toExactJson).join()}]`;
+  if (isPlainObject(data)) {
+    const fields = Object.entries(data).filter(([, field]) => field !== undefined);
+    return `{${fields.map(([name, field]) => `${toJson(name)}:${toExactJson(field)}`).join()}}`;
+  }
+  if (Object.is(data, -0)) return '-0';
+  if (typeof data === 'number' && Math.abs(data) > Number.MAX_SAFE_INTEGER)
+    return data.toExponential().replace('Infinity', '1e999');
+  return toJson(data);
 }

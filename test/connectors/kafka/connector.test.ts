@@ -148,6 +148,7 @@ describe('records for dead letters', () => {
     ['json', '"12"'],
     ['json', 'null'],
     ['json', '{"a":[1]}'],
+    ['json', '{"a":[1e999,-1e999,-0,1e+18,9223372036854775807,0.5],"__proto__":{"b":"é"}}'],
     ['json', null],
     ['text', 'null'],
     ['bytes', 'abc'],
