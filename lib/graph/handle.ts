@@ -11,6 +11,8 @@ declare const VALUE: unique symbol;
 /** What a bolt reads: a stream with a grouping, or ticks. */
 export interface BoltInput<T> {
   readonly [VALUE]?: T;
+  /** Tells it from a handle, which needs a grouping first. */
+  readonly grouped: true;
   /** @internal The topology that made it. */
   readonly owner: object;
   /** @internal */
@@ -80,6 +82,7 @@ export class Stream<T> {
   private by(grouping: Grouping<never>, key?: string | readonly string[] | object): BoltInput<T> {
     const fields = typeof key === 'string' ? [key] : Array.isArray(key) ? key : undefined;
     return {
+      grouped: true,
       owner: this.owner,
       edge: { from: this.id, stream: this.streamName, grouping, fields },
     };

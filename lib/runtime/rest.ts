@@ -31,7 +31,7 @@ export async function bringToRest(
       all((call) => call('activity')),
       { defaultValue: undefined },
     );
-    if (!answers) break;
+    if (!answers || !running()) break;
     const busy = [...new Set(answers.flatMap((answer) => answer.busy))];
     const now = JSON.stringify(answers);
     if (now !== before) changedAt = Date.now();

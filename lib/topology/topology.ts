@@ -117,7 +117,7 @@ export class Topology {
       'a positive number of milliseconds',
       (n) => n !== 0 && DELAY[1](n),
     ]);
-    return { owner: this, tick: interval };
+    return { grouped: true, owner: this, tick: interval };
   }
 
   describe(): Description {
