@@ -107,14 +107,15 @@ export class Runner<In, Out> implements Sink<In> {
   push(value: In, tree: Tree, key: Key): void {
     const { backlog } = this;
     if (tree === PLAIN) return refusePlain(this.scope, backlog.name, value);
-    if (this.active || this.running >= this.slots || !backlog.queue.admits(key)) {
+    const crowded = backlog.size > 0 && !backlog.queue.admits(key);
+    if (this.active || this.running >= this.slots || crowded) {
       backlog.queue.add(backlog.hold(value, tree, key));
       return this.resume();
     }
     this.active = true;
     this.attempt(value, tree, key, undefined);
     this.active = false;
-    if (backlog.queue.size > 0) this.resume();
+    if (backlog.size > 0 && backlog.queue.size > 0) this.resume();
   }
 
   end(): void {

@@ -68,7 +68,12 @@ export class Router<T> implements Sink<T> {
   push(value: T, tree: Tree, key: Key): void {
     const { backlog, only } = this;
     if (only !== undefined) return only.sink.push(value, tree, key);
-    if (backlog.queue.admits(key) && this.route(value, tree, key, undefined)) return;
+    const admitted = backlog.size === 0 || backlog.queue.admits(key);
+    if (!admitted || !this.route(value, tree, key, undefined)) this.wait(value, tree, key);
+  }
+
+  private wait(value: T, tree: Tree, key: Key): void {
+    const { backlog } = this;
     backlog.queue.add(backlog.hold(value, tree, key));
     // Sets the tuple aside if its key is locked, so that it does not block the queue.
     backlog.queue.peek();
@@ -134,12 +139,10 @@ export class Router<T> implements Sink<T> {
       if (typeof choice === 'number') target = targets[choice];
       if (target === undefined) this.checkSeveral(choice, value);
     } catch (error) {
-      if (tree === PLAIN) this.scope.fail(this.named(error, value));
-      else this.backlog.fail(job ?? this.backlog.hold(value, tree, inherited), error);
-      return true;
+      return this.refuse(value, tree, inherited, job, error);
     }
     if (target === undefined) {
-      for (const index of choice as readonly number[]) targets[index]!.sink.push(value, tree, key);
+      this.pushToEach(choice as readonly number[], value, tree, key);
     } else {
       if (this.anyTask && tree !== PLAIN) {
         this.eligible[choice as number] = 1;
@@ -148,6 +151,18 @@ export class Router<T> implements Sink<T> {
       target.sink.push(value, tree, key);
     }
     if (job !== undefined) this.backlog.finish(job);
+    return true;
+  }
+
+  // The rare cases stand apart, which keeps `route` small enough for the compiler to inline.
+
+  private pushToEach(indexes: readonly number[], value: T, tree: Tree, key: Key): void {
+    for (const index of indexes) this.targets[index]!.sink.push(value, tree, key);
+  }
+
+  private refuse(value: T, tree: Tree, key: Key, job: Job<T> | undefined, error: unknown): true {
+    if (tree === PLAIN) this.scope.fail(this.named(error, value));
+    else this.backlog.fail(job ?? this.backlog.hold(value, tree, key), error);
     return true;
   }
 

@@ -5,10 +5,20 @@ import { keyId, type Key } from './key.ts';
  * assigned to tasks by it, so changing it needs a new store format.
  */
 export function hashKey(key: Key): number {
-  if (typeof key === 'string') return hashText(key);
+  if (typeof key === 'string') {
+    last.text = key;
+    return (last.hash = hashText(key));
+  }
   if (typeof key === 'number' && (key | 0) === key) return mix(key);
   return hashText(keyId(key));
 }
+
+/** `hashKey` for a string that may have been the last to be hashed, as a tuple's key has. */
+export function lastHashOf(text: string): number {
+  return text === last.text ? last.hash : hashText(text);
+}
+
+const last = { text: '', hash: /* @__PURE__ */ hashText('') };
 
 function hashText(text: string): number {
   let hash = 0x811c9dc5 | 0;

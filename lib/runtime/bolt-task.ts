@@ -65,7 +65,7 @@ export class BoltTask extends RunningTask<BoltComponent> {
     if (this.inputEnded) return;
     this.inputEnded = true;
     this.setTicking(false);
-    this.input.sink.end();
+    this.input.end();
   }
 
   /** Pushes one of the tuples that are timed, or any under `debug`. */
@@ -77,12 +77,13 @@ export class BoltTask extends RunningTask<BoltComponent> {
       BRANCH.done(finished);
     };
     const tree = debug ? branch([given], { done }) : given;
+    meter.timing = true;
     meter.downstream = 0;
     const start = performance.now();
     this.input.sink.push(value, tree, key);
     const now = performance.now();
     meter.timed(Math.max(0, now - start - meter.downstream), now - start);
-    meter.downstream = -1;
+    meter.timing = false;
     this.site.pulse(now);
     if (!debug) return;
     meter.countdown = 1;

@@ -34,7 +34,7 @@ export class Exit implements Sink<unknown> {
     const { meter } = this;
     if (tree === PLAIN) return this.onPlain?.(value);
     meter.emitted++;
-    if (meter.downstream < 0 && this.debug === undefined) this.emitter.emit(value, tree);
+    if (!meter.timing && this.debug === undefined) this.emitter.emit(value, tree);
     else this.watch(value, tree);
   }
 
@@ -52,6 +52,6 @@ export class Exit implements Sink<unknown> {
     }
     const start = performance.now();
     this.emitter.emit(value, tree);
-    if (this.meter.downstream >= 0) this.meter.downstream += performance.now() - start;
+    this.meter.downstream += performance.now() - start;
   }
 }

@@ -53,8 +53,9 @@ export class Meter implements Counts {
   busy = 0;
   /** Tuples until the next one is timed. */
   countdown = 1;
-  /** While a tuple is timed: the milliseconds spent downstream of the task. Else -1. */
-  downstream = -1;
+  /** Whether a tuple is being timed, and the milliseconds that it has spent downstream of the task. */
+  timing = false;
+  downstream = 0;
   private latencies: number[] = [];
   private stride = 1;
   private next = 0;

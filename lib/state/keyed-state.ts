@@ -1,5 +1,5 @@
 import { asyncScheduler } from 'rxjs';
-import { KeyMap } from '../key/key-map.ts';
+import { CachedKeyMap } from '../key/cached-key-map.ts';
 import { ownKey, type Key } from '../key/key.ts';
 import type { Scope } from '../tuple/scope.ts';
 import type { Memory } from '../tuple/task.ts';
@@ -44,7 +44,7 @@ type Saved<S> = readonly [state: S, expiresAt?: number];
 /** The state of one stage of one task, by key. Checkpoints and rebalancing find it on the host. */
 export class KeyedState<S> implements Memory {
   readonly routable: boolean;
-  private readonly byKey = new KeyMap<Cell<S>>();
+  private readonly byKey = new CachedKeyMap<Cell<S>>();
   private readonly options: StateOptions<S>;
   private readonly ttl: number;
   private readonly expiries: Timers<Expiry<S>> | undefined;
@@ -65,6 +65,7 @@ export class KeyedState<S> implements Memory {
 
   get(key: Key): Cell<S> | undefined {
     const cell = this.byKey.get(key);
+    if (this.expiries === undefined) return cell;
     if (cell?.expiry === undefined || cell.expiry.due > asyncScheduler.now()) return cell;
     this.delete(cell);
     return undefined;
@@ -88,8 +89,9 @@ export class KeyedState<S> implements Memory {
 
   /** Records a write, which also restarts the key's `ttl`. */
   touch(cell: Cell<S>): void {
-    if (!cell.listed) this.list(cell);
-    if (this.expiries) this.expiries.start((cell.expiry ??= new Expiry(cell)), this.ttl);
+    if (this.changed !== undefined) this.list(cell);
+    if (this.expiries !== undefined)
+      this.expiries.start((cell.expiry ??= new Expiry(cell)), this.ttl);
   }
 
   /** Records a write that does not count as a sign of the key's life. */
