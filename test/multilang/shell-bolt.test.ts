@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { ack, batch, execute, spout, toStream, Topology } from 'rxstorm';
 import { shellBolt } from 'rxstorm/multilang';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { shellComponentOf } from '../../lib/multilang/shell-component.ts';
 import { child, run } from './scripted-bolt.ts';
-import { all, isRunning } from './support.ts';
+import { all, fixture, isRunning } from './support.ts';
 
 /** For the mode `say`. */
 const frames = (...texts: string[]) => texts.map((text) => `${text}\nend\n`).join('');
@@ -71,6 +71,18 @@ describe('the protocol', () => {
   it('sends task ids ahead when told that the client queues them', async () => {
     const { notes } = await run('say', [frames(emit('"tuple":[1]'), ACK)], { earlyTaskIds: true });
     expect(notes('taskIds').length).toBeGreaterThan(1000);
+  });
+
+  it("keeps an inherited PYTHONUNBUFFERED from a script on Storm's client alone", async () => {
+    vi.stubEnv('PYTHONUNBUFFERED', '1');
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const cwd = fixture('.');
+    const runs = await Promise.all([
+      run('env on_storm.py', ['PYTHONUNBUFFERED'], { cwd }),
+      run('env on_storm.py', ['PYTHONUNBUFFERED'], { cwd, env: { PYTHONUNBUFFERED: 'x' } }),
+      run('env on_pystorm.py', ['PYTHONUNBUFFERED'], { cwd }),
+    ]);
+    expect(runs.map(({ words }) => words)).toEqual([[null], ['x'], ['1']]);
   });
 
   it('passes on logs, errors and metrics', async () => {

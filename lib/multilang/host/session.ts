@@ -59,15 +59,18 @@ export class Session {
     this.logger = logger;
     this.listener = listener;
     this.runsR = RUNS_R.test(component.command);
-    this.process = new Subprocess(component, {
-      stdout: (chunk) => this.read(chunk),
-      stderr: (text) => logger[this.inputEnded ? 'debug' : 'warn'](text.trimEnd()),
-    });
-    this.writer = new FrameWriter((text) => this.process.write(text));
-    this.taskIds = new TaskIdReplies(
-      this.writer,
-      options.earlyTaskIds ?? usesBlockingClient(component),
+    const onStormClient = usesBlockingClient(component);
+    // storm.py flushes each message. Unbuffered, as many images set Python, it takes four writes.
+    const env = onStormClient ? { PYTHONUNBUFFERED: undefined, ...component.env } : component.env;
+    this.process = new Subprocess(
+      { ...component, env },
+      {
+        stdout: (chunk) => this.read(chunk),
+        stderr: (text) => logger[this.inputEnded ? 'debug' : 'warn'](text.trimEnd()),
+      },
     );
+    this.writer = new FrameWriter((text) => this.process.write(text));
+    this.taskIds = new TaskIdReplies(this.writer, options.earlyTaskIds ?? onStormClient);
     this.writer.send(handshake(this.process.pidDir));
   }
 
