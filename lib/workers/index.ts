@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { ANYTHING, OBJECT } from '../errors/check.ts';
 import { loadTopology } from '../loader/index.ts';
+import { Guardian } from '../processes/guardian.ts';
 import type { Run } from '../runtime/run.ts';
 import { messageChannel, type Platform } from './platform.ts';
 import { checkWorkerOptions, startOn, type WorkerRunOptions } from './start.ts';
@@ -52,15 +53,17 @@ export async function runOnWorkers(
     soon: setImmediate,
     spawn(onDeath) {
       const [port, theirs] = messageChannel();
-      const workerData = { module: String(module), params, port: theirs };
+      const guardian = new Guardian();
+      const workerData = { module: String(module), params, port: theirs, guardian: guardian.port };
       const worker = new Worker(join(root, 'dist/lib/workers/thread.js'), {
         workerData,
-        transferList: [theirs as never],
+        transferList: [theirs as never, guardian.port],
         argv: [...argv],
         resourceLimits,
       });
       worker
         .on('error', onDeath)
+        .on('exit', () => guardian.reap())
         .on('exit', (code) => onDeath(new Error(`it exited with code ${code}`)));
       return { port, terminate: () => worker.terminate() };
     },
