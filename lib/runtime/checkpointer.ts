@@ -49,6 +49,8 @@ export class Checkpointer {
   private journal = new Journal();
   private storedProgress = '';
   private misses = 0;
+  /** The store had no checkpoint. */
+  private blank = false;
 
   constructor(store: Store, interval: number, context: CheckpointContext) {
     this.store = store;
@@ -63,12 +65,27 @@ export class Checkpointer {
       const manifest = manifestOf(this.context.description, reports);
       const { snapshot, migration } = readRecords(await this.store.load(), manifest);
       if (migration.length > 0) await this.store.commit(migration);
+      this.blank = snapshot.positions.length === 0;
       return snapshot;
     });
   }
 
   include(changes: readonly SavedState[]): void {
     this.journal.add(changes);
+  }
+
+  /**
+   * On an empty store, holds the spouts for a first checkpoint. Where a source such as a followed
+   * log begins depends on when it is opened, so a restart must be told where that was.
+   */
+  markStart(): void {
+    if (!this.blank || this.interval === Infinity) return;
+    const { epoch, context } = this;
+    const release = context.hold();
+    this.exclusively(async () => epoch === this.epoch && this.checkpoint()).then(
+      release,
+      (error: unknown) => context.failed(error),
+    );
   }
 
   resume(): void {

@@ -231,6 +231,7 @@ export class Coordinator implements Run {
         );
       }),
       concatMap(() => {
+        checkpointer?.markStart();
         this.phase = 'running';
         this.started.complete();
         checkpointer?.resume();

@@ -74,7 +74,7 @@ describe('a checkpoint', () => {
     let release;
     const commit = store.commit.bind(store);
     store.commit = async (changes) => (
-      store.commits.length > 0 && (await new Promise((resolve) => (release = resolve))),
+      store.commits.length > 1 && (await new Promise((resolve) => (release = resolve))),
       commit(changes)
     );
     const onAck = vi.fn();
@@ -132,7 +132,8 @@ describe('a checkpoint', () => {
       { timeout: 30_000 },
     );
     await run.kill();
-    expect([...store.records.keys()]).toEqual(['manifest']);
+    // The manifest, and where the spout began.
+    expect(store.commits).toMatchObject([[['manifest', {}]], [['progress', { tuples: [] }]]]);
   });
 });
 
