@@ -63,6 +63,8 @@ export class Crew {
   private readonly worker: Worker;
   private readonly own: ThreadApi;
   private readonly hired = new Set<Member>();
+  /** Threads that died between their start and their link, each with the cause. */
+  private readonly diedEarly = new WeakMap<Member, unknown>();
 
   constructor(context: ClusterContext, platform: Platform, events: CrewEvents) {
     this.context = context;
@@ -111,6 +113,10 @@ export class Crew {
 
   /** Links a thread to all the others. `absent` peers are to come; `death` is its predecessor's. */
   link(member: Member, absent: readonly number[] = [], death?: unknown): void {
+    if (this.diedEarly.has(member) && !this.disbanded) {
+      this.events.died(member.peer, this.diedEarly.get(member));
+      throw new Gone();
+    }
     if (!this.hired.has(member) || this.disbanded) throw new Gone();
     const portable = toPortableOrText(death);
     const join = (peer: number, connect: (port: Port) => void): void => {
@@ -186,6 +192,7 @@ export class Crew {
     const { peer } = member;
     const linked = this.members.get(peer) === member;
     if (linked) this.members.delete(peer);
+    else this.diedEarly.set(member, cause);
     void this.dismiss([member]);
     if (!this.disbanded && linked) this.events.died(peer, cause);
   }
