@@ -71,15 +71,18 @@ it('ends the children of threads when a signal ends the process', async () => {
 
 it.each(['split', 'ackFirst'])('loses nothing across a rebalance: %s', async (mode) => {
   const lines = new Subject<string>();
-  const { run, counts, notes, expectNothingLeft } = await start({ mode }, { inputs: { lines } });
+  const { run, counts, notes, expectNothingLeft } = await start(
+    { mode, env: { LAG: '600' } },
+    { inputs: { lines } },
+  );
   for (const line of repeat('a', 4)) lines.next(line);
-  await until(() => counts.a === 4);
-  for (const line of repeat('a', 6)) lines.next(line);
+  // With ackFirst, the second tuple of each child is now acked and not yet emitted.
+  await until(() => counts.a! >= 2);
   await run.rebalance({ workers: 1 });
-  for (const line of repeat('a', 4)) lines.next(line);
+  for (const line of repeat('a', 2)) lines.next(line);
   lines.complete();
   await run.done;
-  expect(counts).toEqual({ a: 14 });
+  expect(counts).toEqual({ a: 6 });
   expect(notes('pid')).toHaveLength(3);
   await expectNothingLeft();
 });
