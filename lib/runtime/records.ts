@@ -124,16 +124,21 @@ export function readRecords(
   const folded = foldJournal(all);
   const groups = new Map<string, SavedState>();
   const removed: StoreRecord[] = [];
+  const moved: StoreRecord[] = [];
   for (const [id, record] of all) {
     const [component, slot, oldIndex, key, state] = record as StateRecord;
     const shape = resized.get(component);
-    if (shape) removed.push([id, undefined]);
     const loaded = loadKey(key);
     let owners = [oldIndex];
     // What a task keeps for all its keys, such as a watermark, goes to every task.
     if (loaded === EVERY_KEY)
       owners = [...Array(findComponent(now.components, component).tasks).keys()];
-    else if (shape) owners = [reassign(shape, slot, loaded)];
+    else if (shape) {
+      const taskIndex = reassign(shape, slot, loaded);
+      owners = [taskIndex];
+      removed.push([id, undefined]);
+      moved.push(...stateRecords([{ component, slot, taskIndex, keys: [key], states: [state] }]));
+    }
     for (const taskIndex of owners) {
       const place = `${slot}/${taskIndex}/${component}`;
       const group = groups.get(place) ?? { component, slot, taskIndex, keys: [], states: [] };
@@ -148,7 +153,6 @@ export function readRecords(
     tuples: tuples.map((tuple) => readdress(tuple, resized.get(tuple.component))),
   };
   if (JSON.stringify(before) === JSON.stringify(now)) return { snapshot, migration: [...folded] };
-  const moved = stateRecords(snapshot.state.filter(({ component }) => resized.has(component)));
   return {
     snapshot,
     migration: [
