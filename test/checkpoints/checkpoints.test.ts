@@ -16,7 +16,7 @@ import { describe, expect, it, vi } from 'vitest';
 import { scratch } from './counting.ts';
 import { MemoryStore } from './memory-store.ts';
 
-const count = stateful({ initial: 0, update: (n) => n + 1, emit: (n, word) => `${word}${n}` });
+const count = stateful({ initial: 0, update: (n) => n + 1, emit: (n, word) => word + n });
 const outputs = (run) => lastValueFrom(run.output('count').pipe(toArray()));
 const checkpoints = (run, more = 2) =>
   firstValueFrom(run.metrics).then(({ checkpoint }) =>
@@ -66,7 +66,7 @@ describe('a checkpoint', () => {
     await checkpoints(first);
     await first.kill();
     const late = await outputs(counting(['a', 'b', 'a'], { before: mended }).run({ store }));
-    expect([...(await early), ...late].sort()).toEqual(['a1', 'a2', 'b1']);
+    expect([...(await early), ...late].map(String).sort()).toEqual(['a1', 'a2', 'b1']);
   });
 
   it('frees maxPending at once, and acks only what is stored', async () => {

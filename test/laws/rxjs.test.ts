@@ -140,7 +140,7 @@ test('an endless iterable lets timers run, in a topology', async () => {
 
 test("only RxJS's public entry is imported", () => {
   const sources = ['lib', 'operators'].flatMap((folder) =>
-    readdirSync(folder, { recursive: true })
+    readdirSync(folder, { recursive: true, encoding: 'utf8' })
       .filter((name) => /\.tsx?$/.test(name))
       .map((name) => readFileSync(`${folder}/${name}`, 'utf8')),
   );

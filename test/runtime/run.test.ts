@@ -43,7 +43,7 @@ describe('wiring', () => {
     topology.bolt(
       'flip',
       numbers.stream('negative').shuffleGrouping(),
-      execute((n) => [-n]),
+      execute((n) => [0 - n]),
     );
     const outputs = [];
     await topology.run({ onOutput: (output) => void outputs.push(output) }).done;
@@ -76,7 +76,7 @@ describe('wiring', () => {
       stateful({
         initial: 0,
         update: (n, value) => (isTick(value) ? n : n + 1),
-        emit: (n, value, word) => (isTick(value) ? `${word}${n}` : undefined),
+        emit: (n, value, word) => (isTick(value) ? word + n : undefined),
       }),
     );
     virtually(({ cold, expectObservable }) => {
@@ -258,7 +258,7 @@ describe('prepare and cleanup', () => {
         tasks: 2,
         settings: { b: 2 },
         prepare,
-        cleanup: async ({ resource }) => void log.push(await resource),
+        cleanup: async ({ resource }) => void log.push(await Promise.resolve(resource)),
       },
     );
     return [topology, handle];
@@ -312,7 +312,9 @@ describe('debug', () => {
     topology.bolt(
       'A',
       orders.shuffleGrouping(),
-      execute((order) => void order.total++),
+      execute((order) => {
+        order.total++;
+      }),
     );
     await expect(topology.run().done).rejects.toMatchObject({
       component: 'A',

@@ -188,7 +188,7 @@ describe.concurrent("a worker's death", () => {
   ])('with state on %i workers asks for checkpoints', async (workers, reason) => {
     const run = await start(
       'death',
-      { how: 'exit', counter: shared(), times: 1, then: true },
+      { how: 'exit', counter: shared(), times: 1, counted: true },
       { workers },
     );
     await expect(run.done).rejects.toThrow(new RegExp(`${reason}.*checkpoints`));
