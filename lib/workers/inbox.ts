@@ -3,7 +3,8 @@ import { fromPortable, toPortableOrText } from '../runtime/portable.ts';
 import type { Sink } from '../tuple/sink.ts';
 import { NO_REPLAY } from '../tuple/policy.ts';
 import { Tree, type TreeOwner } from '../tuple/tree.ts';
-import { unpack, type Address, type Batch, type Note, type Packet } from './messages.ts';
+import type { Address, Batch, Note, Packet } from './messages.ts';
+import { unpack } from './packing.ts';
 
 /** Where the tuples of one address go on this worker. */
 export interface Destination {

@@ -1,4 +1,5 @@
 import type { Failure } from '../tuple/tree.ts';
+import type { PackedValues } from './packing.ts';
 
 /** Where a tuple goes: a task of an edge if it is 0 or more, else one of the caller's streams. */
 export type Address = number;
@@ -22,30 +23,6 @@ export interface Batch {
   readonly values: PackedValues;
   /** They were on a worker when it died. */
   readonly suspect: boolean;
-}
-
-/** Cloning one long string costs a small part of cloning many short ones. */
-export type PackedValues =
-  | readonly unknown[]
-  | { readonly text: string; readonly lengths: Int32Array };
-
-export function pack(values: readonly unknown[]): PackedValues {
-  const lengths = new Int32Array(values.length);
-  for (let i = 0; i < values.length; i++) {
-    const value = values[i];
-    if (typeof value !== 'string') return values;
-    lengths[i] = value.length;
-  }
-  return { text: values.join(''), lengths };
-}
-
-export function unpack(packed: PackedValues): readonly unknown[] {
-  if (!('text' in packed)) return packed;
-  const { text, lengths } = packed;
-  const values: string[] = [];
-  for (let i = 0, start = 0; i < lengths.length; i++)
-    values.push(text.slice(start, (start += lengths[i]!)));
-  return values;
 }
 
 /** What a run's tree takes back to its parent, besides the ack. */

@@ -2,7 +2,8 @@ import type { Key } from '../key/key.ts';
 import { fromPortable } from '../runtime/portable.ts';
 import type { Flow } from '../tuple/flow.ts';
 import type { Tree } from '../tuple/tree.ts';
-import { pack, type Batch, type Packet } from './messages.ts';
+import type { Batch, Packet } from './messages.ts';
+import { pack } from './packing.ts';
 import type { RemoteTarget, Sender } from './remote-target.ts';
 
 /** A batch goes out at this many tuples or characters, or else as soon as the sender is idle. */
