@@ -1,26 +1,18 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { count, pairs } from '../loader/flags.ts';
 import { addStormCommands } from '../storm/commands.ts';
 import { failureText } from './failure.ts';
 import type { PlanFlags } from './plan.ts';
 import type { RunFlags } from './run.ts';
-
-function count(text: string): number {
-  if (/^[1-9]\d*$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give a positive integer.');
-}
 
 function port(text: string): number {
   if (/^\d+$/.test(text) && Number(text) < 65_536) return Number(text);
   throw new InvalidArgumentError('Give a port from 0 to 65535, and put the file before --ui.');
 }
 
-function param(pair: string, earlier?: object): object {
-  const at = pair.indexOf('=');
-  if (at < 1) throw new InvalidArgumentError('Give NAME=VALUE.');
-  return { ...earlier, [pair.slice(0, at)]: pair.slice(at + 1) };
-}
+const param = pairs(String);
 
 const { version } = createRequire(import.meta.url)('rxstorm/package.json') as { version: string };
 const program = new Command('rxstorm')

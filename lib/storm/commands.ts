@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { count, pairs } from '../loader/flags.ts';
 import type { NimbusOptions } from './nimbus/client.ts';
 
 // Loaded on use, so that the other commands start without esbuild and Thrift.
@@ -17,23 +18,9 @@ interface SubmitFlags extends NimbusOptions {
   readonly wait: number;
 }
 
-function count(text: string): number {
-  if (/^[1-9]\d*$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give a positive integer.');
-}
-
 function seconds(text: string): number {
   if (/^\d+(\.\d+)?$/.test(text)) return Math.round(Number(text) * 1000);
   throw new InvalidArgumentError('Give a number of seconds.');
-}
-
-/** Collects a repeated `NAME=VALUE` flag into an object. */
-function pairs<T>(parse: (text: string) => T): (pair: string, earlier?: object) => object {
-  return (pair, earlier) => {
-    const at = pair.indexOf('=');
-    if (at < 1) throw new InvalidArgumentError('Give NAME=VALUE.');
-    return { ...earlier, [pair.slice(0, at)]: parse(pair.slice(at + 1)) };
-  };
 }
 
 function jsonOrText(text: string): unknown {
