@@ -18,6 +18,8 @@ export interface Handler<In, Out> {
   attempt(value: In, tree: Tree, key: Key, failures: number): Call<Out> | undefined;
   /** Every tuple is done and no more will come. Without this, the runner ends its output itself. */
   end?(): void;
+  /** Takes the tuples of a checkpoint, where tuples do not come straight to the runner. */
+  restore?(value: In, tree: Tree, key: Key): void;
   /** Its calls may wait for one another, as in a child's stdin, which is no work to time out. */
   readonly queues?: boolean;
 }
@@ -93,7 +95,10 @@ export class Runner<In, Out> implements Sink<In> {
     this.scope = scope;
     this.flow = scope.flow;
     this.slots = this.concurrency = concurrency;
-    this.backlog = new Backlog(scope, nameIn(scope, name), this, true);
+    const stage = handler.restore
+      ? { push: handler.restore.bind(handler), resume: () => this.resume() }
+      : this;
+    this.backlog = new Backlog(scope, nameIn(scope, name), stage, true);
     this.calls = new Timers(scope.lifetime, (call) => {
       const error = this.backlog.timeoutError(call.job!);
       // The next call, which may be for the same key, starts only after this one is aborted.

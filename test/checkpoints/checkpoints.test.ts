@@ -6,13 +6,16 @@ import {
   lastValueFrom,
   mergeMap,
   NEVER,
+  pipe,
   scan,
   Subject,
   toArray,
 } from 'rxjs';
 import { execute, perTask, stateful, Topology } from 'rxstorm';
 import { jsonLines } from 'rxstorm/files';
+import { shellBolt } from 'rxstorm/multilang';
 import { describe, expect, it, vi } from 'vitest';
+import { fixture, recorder } from '../multilang/support.ts';
 import { scratch } from './counting.ts';
 import { MemoryStore } from './memory-store.ts';
 
@@ -67,6 +70,26 @@ describe('a checkpoint', () => {
     await first.kill();
     const late = await outputs(counting(['a', 'b', 'a'], { before: mended }).run({ store }));
     expect([...(await early), ...late].map(String).sort()).toEqual(['a1', 'a2', 'b1']);
+  });
+
+  it("gives a shell bolt's unfinished tuples to the next run's child", async () => {
+    const store = new MemoryStore();
+    const options = { outputFields: ['word'], logger: recorder().logger };
+    const child = (...args) =>
+      pipe(
+        shellBolt(process.execPath, args, options),
+        execute(({ word }) => [word]),
+      );
+    const first = counting(['a b'], { before: child('-e', 'process.stdin.resume()') }).run({
+      store,
+      checkpointInterval: 1,
+    });
+    await checkpoints(first, 3);
+    await first.kill();
+    const second = counting(['a b'], { before: child(fixture('bolt.mjs'), 'split') }).run({
+      store,
+    });
+    expect(await outputs(second)).toEqual(['a1', 'b1']);
   });
 
   it('frees maxPending at once, and acks only what is stored', async () => {

@@ -91,6 +91,7 @@ export class BoltHost implements Sink<unknown> {
     const handler: Handler<unknown, unknown> = {
       queues: true,
       attempt: (value, tree, key, failures) => this.attempt(value, tree, key, failures),
+      restore: (value, tree, key) => this.push(value, tree, key),
       end: () => this.drain(),
     };
     this.runner = new Runner(scope, posting.name, options.concurrency ?? 500, handler, out);
