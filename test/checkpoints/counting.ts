@@ -36,17 +36,18 @@ export async function expectExactAfterKills(workers, kills, seed) {
   });
   for (const point of points)
     expect(await runCount(log, state, workers, point)).toMatchObject({ signal: 'SIGKILL' });
+  expect(await runCount(log, state, workers, 'stored')).toMatchObject({ signal: 'SIGKILL' });
+  const lines = () => readFileSync(join(folder, 'log'), 'utf8').trim().split('\n');
+  const before = lines().length;
   expect(await runCount(log, state, workers)).toMatchObject({ code: 0, stderr: '' });
   closeSync(log);
-  const printed = readFileSync(join(folder, 'log'), 'utf8').trim().split('\n');
+  const printed = lines();
   const counts = new Map();
   const expected = text(600)
     .join(' ')
     .split(' ')
     .map((word) => `${word} ${counts.set(word, (counts.get(word) ?? 0) + 1).get(word)}`);
   expect([...new Set(printed)].sort()).toEqual(expected.sort());
-  return {
-    repeated: printed.length - expected.length,
-    killed: points.reduce((sum, point) => sum + point - 1, 0),
-  };
+  // A run that started over would print everything again.
+  expect(printed.length - before).toBeLessThan(expected.length);
 }
