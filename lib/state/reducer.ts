@@ -1,6 +1,7 @@
 import { enableMapSet, Immer, isDraftable, type Draft } from 'immer';
 import { show } from '../errors/show.ts';
 import { StormError } from '../errors/storm-error.ts';
+import { isSameTally, isTally, type Tally } from './tally.ts';
 
 export interface Reduction<S, V> {
   /** The state of a new key, or a function that makes it. Each key gets its own copy. */
@@ -46,14 +47,30 @@ export class Reducer<S, V> {
   }
 
   next(state: S, value: V, key: unknown): S {
-    if (isObject(state)) return this.draft(state, value, key);
+    if (isObject(state)) {
+      return isTally(state) ? this.onCopy(state, value, key) : this.onDraft(state, value, key);
+    }
     const { update } = this;
     const next = update(state, value, key) as S | undefined;
     if (isObject(next)) inspect(synchronous(next), undefined, 0);
     return next === undefined ? state : next;
   }
 
-  private draft(state: S & object, value: V, key: unknown): S {
+  /** A copy protects a tally as well as a draft does, at a small part of the cost. */
+  private onCopy(state: S & Tally, value: V, key: unknown): S {
+    const { update } = this;
+    const changed = { ...state };
+    const returned = synchronous(update(changed, value, key));
+    const same = isSameTally(changed, state);
+    const replaced = returned !== undefined && returned !== changed;
+    // `(tally) => tally.count++` returns a number, which must not silently become the state.
+    if (replaced && !same) throw changedAndReturned(returned);
+    const next = replaced ? returned : same ? state : changed;
+    if (!isTally(next)) inspect(next, undefined, 0);
+    return next as S;
+  }
+
+  private onDraft(state: S & object, value: V, key: unknown): S {
     const { update } = this;
     const base = copy(state, false);
     let returned: unknown;
@@ -64,9 +81,7 @@ export class Reducer<S, V> {
       else if ((next = recipe(base)) === undefined) next = base;
     } catch (error) {
       if (returned === undefined) throw error;
-      throw invalidState(
-        `update changed the draft and also returned ${show(returned)}. Do only one, as in (list, item) => { list.push(item); }.`,
-      );
+      throw changedAndReturned(returned);
     }
     inspect(next, base, 0);
     return next as S;
@@ -144,6 +159,12 @@ function copy<T>(value: T, everything: boolean): T {
   }
   if (marked) holdsMutable.add(result);
   return result as T;
+}
+
+function changedAndReturned(returned: unknown): StormError {
+  return invalidState(
+    `update changed the state and also returned ${show(returned)}. Do only one, as in (list, item) => { list.push(item); }.`,
+  );
 }
 
 function invalidState(message: string): StormError {

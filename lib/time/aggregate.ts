@@ -1,6 +1,5 @@
 import type { Draft } from 'immer';
-import type { Reduction } from '../state/reducer.ts';
-import { TallyReducer } from './tally-reducer.ts';
+import { Reducer, type Reduction } from '../state/reducer.ts';
 
 /** Combines the states of two stretches of one key, as `update` would have over both. */
 export type Merge<S> = (earlier: Draft<S>, later: S, key: unknown) => S | Draft<S> | void;
@@ -28,7 +27,7 @@ export function collect<In>(): Aggregate<In[], In> {
 }
 
 export function merger<S>(initial: Reduction<S, S>['initial'], merge: Merge<S>): Merger<S> {
-  const reducer = new TallyReducer<S, S>({ initial, update: merge });
+  const reducer = new Reducer<S, S>({ initial, update: merge });
   return (earlier, later, key) => reducer.next(earlier, later, key);
 }
 

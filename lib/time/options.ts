@@ -14,11 +14,11 @@ import {
 } from '../errors/check.ts';
 import { StormError } from '../errors/storm-error.ts';
 import { KEY_SELECTOR, type KeySelector } from '../key/selector.ts';
-import type { Reduction } from '../state/reducer.ts';
+import { Reducer, type Reduction } from '../state/reducer.ts';
 import { collect, merger, type Aggregate, type Merge } from './aggregate.ts';
 import { GridWindows, type GridOptions } from './grid.ts';
 import { PaneWindows } from './panes.ts';
-import { TallyReducer } from './tally-reducer.ts';
+
 import { TIMESTAMP_SELECTOR, type TimestampSelector } from './timestamp.ts';
 import type { Entry, TimeWindow, Windowing, WindowResult } from './windowing.ts';
 
@@ -94,7 +94,7 @@ export function aggregateOf<In, S>(
   }
   check(operator, 'update', update, FUNCTION);
   check(operator, 'initial', initial, ['the state of a new window', () => 'initial' in options]);
-  return new TallyReducer(options as Reduction<S, In>);
+  return new Reducer(options as Reduction<S, In>);
 }
 
 /** Tumbling or sliding windows, over time or over the positions of a key's values. */

@@ -157,7 +157,7 @@ describe('bad input', () => {
 
   test('an update that both mutates and returns is told to do one', async () => {
     expect(await causeOf({ initial: [], update: (list, n) => list.push(n) })).toEqual(
-      stormError('INVALID_STATE', 'changed the draft and also returned 1'),
+      stormError('INVALID_STATE', 'changed the state and also returned 1'),
     );
   });
 
@@ -183,4 +183,14 @@ describe('bad input', () => {
     );
     expect(() => stateful({ ...counter, seed: 0 })).toThrow(stormError('UNKNOWN_OPTION', 'seed'));
   });
+});
+
+test.each([
+  ['a tally', { n: 0 }],
+  ['nested state', { n: 0, list: [] }],
+])('an update of %s gives a new object only if it changes something', async (_, initial) => {
+  const bolt = stateful({ initial, update: (state, n: number) => mutate((state.n = n)) });
+  const [first, same, changed] = await valuesOf(spout([1, 1, 2]).pipe(bolt, ack()));
+  expect(same).toBe(first);
+  expect([first.n, changed.n]).toEqual([1, 2]);
 });
