@@ -10,6 +10,7 @@ import {
 } from '../lib/spout/spout.ts';
 import type { Sink } from '../lib/tuple/sink.ts';
 import { stageOutput } from '../lib/tuple/stage.ts';
+import type { Keepsake } from '../lib/tuple/task.ts';
 import type { Tuple } from '../lib/tuple/tuple.ts';
 
 /**
@@ -27,8 +28,17 @@ export function spout<T>(
   checkOptions<SpoutOptions<T>>('spout', options, SPOUT_RULES);
   const needsDurableState = acknowledges(source, options) && !options.volatile;
   return stageOutput('spout', (out: Sink<T>, scope) => {
-    const unsafe = needsDurableState && scope.task.host.keepsakes.find((kept) => !kept.volatile);
-    if (unsafe) scope.fail(volatileStateError('spout', unsafe.name));
-    else new Spout(scope, options, out).start(source);
+    if (needsDurableState) {
+      const error = refusal(scope.task.host.keepsakes);
+      if (error) return scope.fail(error);
+      // Behind `switchMap` and the like, the stages downstream are known only at the first tuple.
+      scope.flow.refusal = refusal;
+    }
+    new Spout(scope, options, out).start(source);
   });
+}
+
+function refusal(kept: readonly Keepsake[]): Error | undefined {
+  const unsafe = kept.find(({ volatile }) => !volatile);
+  return unsafe && volatileStateError('spout', unsafe.name);
 }

@@ -238,8 +238,9 @@ export class Spout<T> implements TreeOwner, Sleeper {
   }
 
   private setStalled(stalled: boolean): void {
-    this.scope.flow.stalled += Number(stalled) - Number(this.stalled);
+    if (stalled === this.stalled) return;
     this.stalled = stalled;
+    this.scope.flow.stall(stalled ? 1 : -1);
   }
 
   private reject(tree: Tree, error: unknown): void {

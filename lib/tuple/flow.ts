@@ -1,5 +1,6 @@
 import { asyncScheduler, Subscription } from 'rxjs';
 import type { Policy } from './policy.ts';
+import type { Keepsake } from './task.ts';
 import type { Tree } from './tree.ts';
 
 export interface Sleeper {
@@ -68,6 +69,9 @@ export class Flow {
   forward: ((topic: string, message: unknown) => void) | undefined;
   /** The flow that takes this one's tuples, if it subscribed to them late, as `switchMap` does. */
   outer: Flow | undefined;
+  /** Set by a spout that acks its source. Gives an error if a crash would lose some of `kept`. */
+  refusal: ((kept: readonly Keepsake[]) => Error | undefined) | undefined;
+  private stallsOuter = false;
   private readonly listeners = new Map<string, Set<(message: never) => void>>();
   /** The current turn was started by a user's operator. */
   private visited = false;
@@ -135,6 +139,24 @@ export class Flow {
     sleeper.woken = true;
     this.woken.push(sleeper);
     if (this.depth === 0) this.turn();
+  }
+
+  /** From now on `outer` takes this flow's tuples. */
+  join(outer: Flow): void {
+    this.outer = outer;
+    outer.refusal ??= this.refusal;
+    this.stall(0);
+  }
+
+  /** Changes `stalled`, and tells the outer flow, whose batches may be what the spout waits for. */
+  stall(change: number): void {
+    const { outer } = this;
+    this.stalled += change;
+    if (!outer || this.stallsOuter === this.stalled > 0) return;
+    this.stallsOuter = !this.stallsOuter;
+    outer.beginVisit();
+    outer.stall(this.stallsOuter ? 1 : -1);
+    outer.endVisit();
   }
 
   /** Ends `lifetime` with the run at the latest. */

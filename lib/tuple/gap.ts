@@ -1,4 +1,5 @@
 import type { Scope } from './scope.ts';
+import type { Keepsake } from './task.ts';
 
 /**
  * A stretch of a user's own operators between two library stages. The stage below it may end only
@@ -7,10 +8,17 @@ import type { Scope } from './scope.ts';
 export class Gap {
   readonly scope: Scope;
   private readonly lenders = new Set<object>();
+  private readonly keptBelow: number;
   private onClear: (() => void) | undefined;
 
   constructor(scope: Scope) {
     this.scope = scope;
+    this.keptBelow = scope.task.host.keepsakes.length;
+  }
+
+  /** What the stages downstream keep. They are built before those upstream. */
+  keepsakes(): Keepsake[] {
+    return this.scope.task.host.keepsakes.slice(0, this.keptBelow);
   }
 
   /** Records whether `lender` has tuples out in the gap or waiting to go into it again. */

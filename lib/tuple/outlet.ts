@@ -105,7 +105,11 @@ export class Outlet implements Sink<unknown>, Lender {
 
   pass(loan: Loan, sink: Sink<unknown>, gap: Gap): void {
     const { flow } = this.scope;
-    if (!this.gap) this.meet(gap);
+    if (!this.gap) {
+      this.meet(gap);
+      const refusal = flow.outer && flow.refusal?.(gap.keepsakes());
+      if (refusal) return this.scope.fail(refusal);
+    }
     flow.beginVisit();
     // Settling can end the stream's input, which must come after this tuple.
     loan.state = 'passed on';
@@ -147,7 +151,7 @@ export class Outlet implements Sink<unknown>, Lender {
   private meet(gap: Gap): void {
     this.gap = gap;
     gap.scope.lifetime.add(this.scope.lifetime);
-    if (gap.scope.flow !== this.scope.flow) this.scope.flow.outer = gap.scope.flow;
+    if (gap.scope.flow !== this.scope.flow) this.scope.flow.join(gap.scope.flow);
     gap.mark(this, this.busy);
   }
 

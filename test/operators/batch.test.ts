@@ -1,4 +1,4 @@
-import { concatWith, delay, interval, NEVER, of, pipe, take } from 'rxjs';
+import { concatWith, delay, interval, NEVER, of, pipe, switchMap, take, timer } from 'rxjs';
 import { ack, batch, execute, fieldsGrouping, replay, spout, stateful } from 'rxstorm';
 import { expect, test, vi } from 'vitest';
 import {
@@ -41,6 +41,15 @@ test('it flushes early when the spout waits on it', async () => {
     ack(),
   );
   expect(await finish(output)).toMatchObject({ values: [4, 4, 2], endedAt: 0 });
+});
+
+test('it flushes early for a spout that was subscribed late', async () => {
+  const output = timer(1).pipe(
+    switchMap(() => spout(upTo(10), { maxPending: 4 })),
+    sizes({ size: 100, time: Infinity }),
+    ack(),
+  );
+  expect(await valuesOf(output)).toEqual([4, 4, 2]);
 });
 
 test('an early flush waits for the tuples that are on their way', async () => {

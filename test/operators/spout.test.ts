@@ -6,10 +6,12 @@ import {
   of,
   range,
   Subject,
+  switchMap,
   take,
   takeLast,
   takeUntil,
   tap,
+  timer,
 } from 'rxjs';
 import { ack, execute, perTask, replay, spout, stateful } from 'rxstorm';
 import { describe, expect, test, vi } from 'vitest';
@@ -284,6 +286,19 @@ describe('onAck and onFail', () => {
       expect(error).toEqual(stormError('SPOUT_FAILED', 'spout: onAck failed: no 1'));
       expect(error.cause).toEqual(new Error('no 1'));
     }
+  });
+
+  test('onAck is refused ahead of state in memory when the spout is subscribed late', async () => {
+    const onAck = vi.fn();
+    const count = stateful({ initial: 0, update: (n) => n + 1 });
+    const late = switchMap(() => spout([1, 2], { onAck }));
+    expect(await errorOf(timer(1).pipe(late, count, ack()))).toEqual(
+      stormError('VOLATILE_STATE', 'stateful keeps state'),
+    );
+    expect(onAck).not.toHaveBeenCalled();
+    const stateBefore = spout(timer(1)).pipe(count, ack(), late, ack());
+    expect(await valuesOf(stateBefore)).toEqual([1, 2]);
+    expect(onAck).toHaveBeenCalledTimes(2);
   });
 
   test('onAck is refused ahead of state in memory, unless either is marked volatile', async () => {
