@@ -1,6 +1,6 @@
 import { messageOf, show } from '../errors/show.ts';
 import { isStormError, StormError } from '../errors/storm-error.ts';
-import { EVERY_KEY, toKey, type Key } from '../key/key.ts';
+import { EVERY_KEY, NO_KEY, toKey, type Key } from '../key/key.ts';
 import { Backlog } from '../tuple/backlog.ts';
 import type { Job } from '../tuple/job-queue.ts';
 import type { Scope } from '../tuple/scope.ts';
@@ -87,6 +87,11 @@ export class Router<T> implements Sink<T> {
         else target.sink.end();
       }
     });
+  }
+
+  /** Fails a tuple that its sender could not address. */
+  reject(value: T, tree: Tree, error: unknown): void {
+    this.refuse(value, tree, NO_KEY, undefined, error);
   }
 
   /** Calls `then` once no tuple waits here. */

@@ -101,13 +101,16 @@ export class Outputs implements Emitter {
   private address({ stream, value, taskId }: Streamed, tree: Tree): void {
     if (taskId === undefined)
       return (this.named.get(stream) ?? this.sinkOf(stream)).push(value, tree, NO_KEY);
-    const target = this.routesOf(stream)
-      .map((route) => route.target(taskId))
-      .find(Boolean);
+    const routes = this.routesOf(stream);
+    const target = routes.map((route) => route.target(taskId)).find(Boolean);
     if (target) return target.sink.push(value, tree, NO_KEY);
-    tree.abandon();
+    const component = this.component.id;
     const message = `it emitted to task ${taskId}, which does not read its stream "${stream}". Take the id from task.taskIds.`;
-    this.fail(new StormError('INVALID_TASK', message, { component: this.component.id, value }));
+    const error = new StormError('INVALID_TASK', message, { component, value, permanent: true });
+    if (routes[0]) return routes[0].router.reject(value, tree, error);
+    // No id could have been right, so the fault is the graph's and not this tuple's.
+    tree.abandon();
+    this.fail(error);
   }
 
   private routesOf(stream: string): Route[] {

@@ -67,6 +67,27 @@ describe('wiring', () => {
     expect(await all(topology.run(), at)).toEqual([2, 0]);
   });
 
+  it('dead-letters a tuple for a task that does not read its stream, and goes on', async () => {
+    const letters = [];
+    const topology = new Topology('direct', { deadLetter: (letter) => void letters.push(letter) });
+    const aim = execute((n, { task }) => [toStream('default', n, task.taskIds.at[n] ?? 99)]);
+    const aimed = topology.bolt('aim', topology.spout('s', [7, 0]).shuffleGrouping(), aim);
+    const at = topology.bolt(
+      'at',
+      aimed.directGrouping(),
+      execute((n) => [n]),
+    );
+    expect(await all(topology.run(), at)).toEqual([0]);
+    expect(letters).toMatchObject([{ value: 7, attempts: 1, error: { code: 'INVALID_TASK' } }]);
+  });
+
+  it('fails when a task is named on a stream that no bolt reads', async () => {
+    const topology = new Topology('direct', { deadLetter: () => {} });
+    const aim = execute((n) => [toStream('typo', n, 1)]);
+    topology.bolt('aim', topology.spout('s', [0]).shuffleGrouping(), aim);
+    await expect(topology.run().done).rejects.toMatchObject({ code: 'INVALID_TASK' });
+  });
+
   it('gives a tick to every key of a stateful bolt', () => {
     const topology = new Topology('ticks');
     const words = topology.input('words');
