@@ -79,7 +79,7 @@ export async function attachDashboard(
   server.on('error', () => {});
 
   const close = async (): Promise<void> => {
-    feed.close();
+    await feed.close();
     const deadline = setTimeout(() => server.closeAllConnections(), LAST_WORDS);
     await new Promise((resolve) => server.close(resolve));
     clearTimeout(deadline);

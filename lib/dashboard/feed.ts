@@ -1,6 +1,8 @@
 import type { ServerResponse } from 'node:http';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Subscription } from 'rxjs';
-import { StormError } from '../errors/storm-error.ts';
+import { messageOf } from '../errors/show.ts';
+import { isStormError, StormError } from '../errors/storm-error.ts';
 import type { Metrics } from '../runtime/metrics.ts';
 import type { Run } from '../runtime/run.ts';
 import { isOver, Trend, type Reading, type Update } from './model/trend.ts';
@@ -23,17 +25,24 @@ export class Feed {
   private readonly lifetime = new Subscription();
   private readonly ready: Promise<void>;
   private reading!: Reading;
+  /** Resolves once the last reading of a failed run has its error, and is published. */
+  private failing: Promise<void> | undefined;
 
   constructor(run: Run, onEnd: () => void) {
     this.run = run;
     this.ready = new Promise((resolve) => {
       const next = (metrics: Metrics): void => {
-        this.publish(this.trend.add(metrics));
+        const reading = this.trend.add(metrics);
+        if (metrics.status === 'failed') {
+          this.failing = failureOf(run).then((failure) => this.publish({ ...reading, failure }));
+        } else {
+          this.publish(reading);
+        }
         resolve();
       };
       const complete = (): void => {
         this.ended = true;
-        this.dismiss();
+        void this.dismiss();
         onEnd();
       };
       this.lifetime.add(run.metrics.subscribe({ next, complete }));
@@ -42,12 +51,14 @@ export class Feed {
 
   async as(format: Format): Promise<Buffer> {
     await this.ready;
+    await this.failing;
     return this.encode(format);
   }
 
   /** Streams one `Update` a line until the run ends. The first holds the history. */
   async watch(response: ServerResponse): Promise<void> {
     await this.ready;
+    await this.failing;
     const { req: request } = response;
     if (request.socket.destroyed) return;
     if (this.pages.size >= MAX_PAGES) {
@@ -70,9 +81,9 @@ export class Feed {
     this.publish({ ...this.reading, metrics: { ...this.reading.metrics, status, plan } });
   }
 
-  close(): void {
+  close(): Promise<void> {
     this.lifetime.unsubscribe();
-    this.dismiss();
+    return this.dismiss();
   }
 
   private publish(reading: Reading): void {
@@ -84,7 +95,8 @@ export class Feed {
     }
   }
 
-  private dismiss(): void {
+  private async dismiss(): Promise<void> {
+    await this.failing;
     for (const page of this.pages) page.end();
     this.pages.clear();
   }
@@ -105,4 +117,16 @@ export class Feed {
         : { reading, points: trend.points.slice(-1) };
     return `${JSON.stringify(update)}\n`;
   }
+}
+
+/** Waits a turn, since to look at `done` sooner would hide a rejection that the app has not handled. */
+async function failureOf(run: Run): Promise<Reading['failure']> {
+  await nextTurn();
+  return run.done.then(
+    () => undefined,
+    (error: unknown) => ({
+      message: messageOf(error),
+      code: isStormError(error) ? error.code : undefined,
+    }),
+  );
 }

@@ -56,6 +56,19 @@ describe('figures', () => {
     });
     await expect(fetch(url)).rejects.toThrow();
   });
+
+  test('end with the error of a run that fails, even if the dashboard closes at once', async () => {
+    const { run, lines } = wordCount();
+    const { url, close } = await attachDashboard(run);
+    const response = await fetch(`${url}api/live`);
+    lines.error(new Error('the line went dead'));
+    await expect(run.done).rejects.toThrow('the line went dead');
+    await close();
+    expect(linesOf(await response.text()).at(-1).reading).toMatchObject({
+      metrics: { status: 'failed' },
+      failure: { message: expect.stringContaining('the line went dead') },
+    });
+  });
 });
 
 describe('control', () => {

@@ -3,9 +3,10 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Subject } from 'rxjs';
+import { firstValueFrom, Subject } from 'rxjs';
 import { execute, Topology } from 'rxstorm';
 import { diskStore } from 'rxstorm/checkpoints';
+import { attachDashboard } from 'rxstorm/dashboard';
 import { runOnWorkers } from 'rxstorm/workers';
 import { expect, onTestFinished, test } from 'vitest';
 import { project, start } from '../cli/support.ts';
@@ -161,6 +162,37 @@ test('names, values and errors stay text', async () => {
   expect((await texts('[data-fate=dead] p'))[0]).toContain(`no bad${markup}`);
   expect(await texts('h1')).toEqual([markup]);
   expect(await page.locator('img').count()).toBe(1);
+});
+
+test.each([
+  { where: 'source', shown: /^The run failed: .*no <img\/src=x> today/ },
+  { where: 'prepare', shown: /^The run failed: write: .*no <img\/src=x> today PREPARE_FAILED$/ },
+])('a run that fails in its $where shows the cause, as text', async ({ where, shown }) => {
+  const cause = new Error('no <img/src=x> today');
+  const trouble = new Subject<never>();
+  const topology = new Topology('doomed');
+  const spout = topology.spout('rows', where === 'source' ? trouble : [1]);
+  const prepare = () => (where === 'prepare' ? firstValueFrom(trouble) : undefined);
+  topology.bolt(
+    'write',
+    spout.shuffleGrouping(),
+    execute(() => []),
+    { prepare },
+  );
+  const run = topology.run();
+  const { url, close } = await attachDashboard(run);
+  onTestFinished(close);
+  const [early, late] = [await open(), await open()];
+  await early.page.goto(url);
+  await eventually(() => early.texts('h1')).toEqual(['doomed']);
+  trouble.error(cause);
+  await expect(run.done).rejects.toThrow(cause.message);
+  await late.page.goto(url);
+  for (const { page, texts } of [early, late]) {
+    await eventually(() => texts('.status')).toEqual(['failed']);
+    expect(await texts('.alert')).toEqual([expect.stringMatching(shown)]);
+    expect(await page.locator('img').count()).toBe(1);
+  }
 });
 
 test('a page of another origin can neither read nor drive it', async () => {

@@ -18,6 +18,8 @@ export interface Reading {
   readonly edges: readonly number[];
   /** For each task, the milliseconds for which it has held tuples and finished none. */
   readonly stalls: readonly number[];
+  /** What ended a run that has failed. */
+  readonly failure?: { readonly message: string; readonly code?: string };
 }
 
 /** One moment of the charts. The lists have one entry for each component. */

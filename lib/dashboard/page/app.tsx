@@ -52,7 +52,7 @@ function SignIn(): VNode {
 
 function Dashboard({ live, fault }: { live: Live; fault: Connection['fault'] }): VNode {
   const { description, reading, points } = live;
-  const { metrics } = reading;
+  const { metrics, failure } = reading;
   const [chosen, select] = useState<string>();
   const parts = partsOf(description, reading);
   const findings = findingsOf(parts, metrics);
@@ -82,6 +82,11 @@ function Dashboard({ live, fault }: { live: Live; fault: Connection['fault'] }):
         {fault && (
           <p class="alert" role="alert">
             {fault.message} These are the last figures that it sent.
+          </p>
+        )}
+        {failure && (
+          <p class="alert" role="alert">
+            The run failed: {failure.message} {failure.code && <small>{failure.code}</small>}
           </p>
         )}
         {!fault && !isOver(metrics.status) && <Silence since={metrics.time} />}
