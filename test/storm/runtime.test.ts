@@ -1,4 +1,4 @@
-import { pipe, reduce } from 'rxjs';
+import { bufferCount, mergeMap, pipe, reduce } from 'rxjs';
 import {
   batch,
   execute,
@@ -9,6 +9,8 @@ import {
   Topology,
   toStream,
   tumblingWindow,
+  type Bolt,
+  type BoltOptions,
   type DeadLetter,
   type TopologyConfig,
 } from 'rxstorm';
@@ -413,6 +415,70 @@ describe('with faults', () => {
     );
     await until(() => expect([new Set(remote), storm.errors]).toEqual([new Set(local), []]));
     expect(faults.count).toBeGreaterThanOrEqual(4);
+  });
+});
+
+describe('an output of several inputs', () => {
+  const sums = batch({ size: 2 }, (rows: number[]) => [rows.reduce((a, b) => a + b)]);
+  const total = stateful({ initial: 0, update: (sum, n: number) => sum + n, emit: (sum) => sum });
+  const pairs: Bolt<number, number> = pipe(
+    bufferCount(2),
+    mergeMap(([first, ...rest]) => {
+      const sum = first!.emit(first!.value + (rest[0]?.value ?? 0), rest);
+      for (const tuple of [first!, ...rest]) tuple.ack();
+      return [sum];
+    }),
+  );
+
+  /** Adds up 0 to 39 in two steps, and replays the first batch that reaches the sink. */
+  function addUp(first: Bolt<number, number>, options: Record<string, BoltOptions> = {}) {
+    const [seen, acked]: [number[], number[]] = [[], []];
+    const storm = new MiniStorm(() => {
+      const topology = new Topology('sums');
+      const spout = topology.spout('rows', range(40), { onAck: (n) => acked.push(n) });
+      const parts = topology.bolt('parts', spout.shuffleGrouping(), first, options.parts);
+      const pass = execute((n: number) => [n]);
+      const passed = topology.bolt('pass', parts.shuffleGrouping(), pass);
+      const totals = topology.bolt('total', passed.globalGrouping(), total, options.total);
+      topology.bolt('sink', totals.shuffleGrouping(), into(seen));
+      return topology;
+    });
+    const faults = ['time out' as const];
+    storm.fault = (to) => (to === 'sink' ? faults.pop() : undefined);
+    return { storm, seen, acked, faults };
+  }
+
+  test('from batch is refused before the upload, if stored state lies behind it', () => {
+    expect(() => addUp(sums)).toThrow(
+      expect.objectContaining({
+        code: 'NOT_ON_STORM',
+        message: expect.stringMatching(/^parts: .*batch.*"total".*volatile: true/),
+      }),
+    );
+  });
+
+  test('from a hand-written bolt ends its task before stored state can take it', async () => {
+    const { storm, seen, acked } = addUp(pairs);
+    await until(() => expect(storm.errors[0]).toMatch(/parts: .*anchored.*"total"/));
+    expect([seen, acked]).toEqual([[], []]);
+  });
+
+  test.each([
+    ['batch', 'parts', sums],
+    ['batch', 'total', sums],
+    ['a hand-written bolt', 'parts', pairs],
+  ])('from %s passes if "%s" is volatile', async (_, id, first) => {
+    const { storm, seen, acked } = addUp(first, { [id]: { volatile: true } });
+    await until(() => expect(acked).toHaveLength(40));
+    expect(Math.max(...seen)).toBeGreaterThanOrEqual(780);
+    expect(storm.errors).toEqual([]);
+  });
+
+  test('is applied once if its own bolt stores state', async () => {
+    const kept = stateful({ initial: 0, update: (n) => n + 1, emit: (_, n: number) => n });
+    const { storm, seen, faults } = addUp(pipe(kept, sums));
+    await until(() => expect(Math.max(...seen)).toBeGreaterThanOrEqual(780));
+    expect([Math.max(...seen), faults, storm.errors]).toEqual([780, [], []]);
   });
 });
 

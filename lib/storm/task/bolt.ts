@@ -1,3 +1,4 @@
+import { show } from '../../errors/show.ts';
 import { StormError } from '../../errors/storm-error.ts';
 import { findComponent } from '../../graph/plan.ts';
 import { keyReader } from '../../grouping/router.ts';
@@ -11,7 +12,7 @@ import type { Tree } from '../../tuple/tree.ts';
 import { inputOf, NEWS_STREAM, PULSE_STREAM } from '../wire.ts';
 import { Delivery, Leaf } from './delivery.ts';
 import { hashContent, hashIdentity, NO_PATH, type Path } from './identity.ts';
-import { checkState } from './inspect.ts';
+import { checkState, exposedState, noIdentity } from './inspect.ts';
 import { Journal } from './journal.ts';
 import { Ledger, type Entry } from './ledger.ts';
 import { fromFields, part, toFields, type Batch, type Port } from './parcel.ts';
@@ -38,6 +39,8 @@ export class StormBolt implements Sender {
   private readonly withRoots: boolean;
   /** A replay may give the same outputs in another order, and some state behind would mind. */
   private readonly byContent: boolean;
+  /** By the bolt that reads this one: stored state that must get no value without an identity. */
+  private readonly exposed: ReadonlyMap<string, string>;
   private task!: BoltTask;
   private journal: Journal | undefined;
   private ledger: Ledger | undefined;
@@ -56,6 +59,7 @@ export class StormBolt implements Sender {
     const { stores, ordered } = findComponent(setup.components, setup.parent.task.component);
     const site = (this.site = new Site(setup, this, stores));
     this.byContent = !ordered && !stores && site.behind.some(({ keeps }) => keeps);
+    this.exposed = exposedState(setup.graph, setup.components, site.component.id);
     this.upstream = new Upstream(setup, site);
     this.results = new Results(setup, site, this.schedule);
     this.withRoots = site.behind.some(
@@ -112,6 +116,12 @@ export class StormBolt implements Sender {
     const tops = [...tree.tops()];
     const leaves = tops.filter((top) => top instanceof Leaf);
     const [leaf] = leaves;
+    const state = leaf && tops.length > 1 ? this.exposed.get(this.site.readerOf(port)) : undefined;
+    if (state !== undefined) {
+      tree.abandon();
+      const error = noIdentity(this.site.component.id, `${show(value)} is anchored to`, state);
+      return this.site.flow.fail(error);
+    }
     // State does not take a replayed value in again, so it would not give such an output again.
     if (!leaf || leaves.length < tops.length || (this.ledger && leaves.length > 1)) {
       return this.results.add(

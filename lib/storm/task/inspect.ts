@@ -1,5 +1,6 @@
 import { StormError } from '../../errors/storm-error.ts';
 import { downstreamOf, type BoltComponent, type Component, type Graph } from '../../graph/graph.ts';
+import { findComponent } from '../../graph/plan.ts';
 import { BoltTask } from '../../runtime/bolt-task.ts';
 import type { TaskReport } from '../../runtime/running-task.ts';
 import { Worker } from '../../runtime/worker.ts';
@@ -13,6 +14,7 @@ const [SHORTEST, LONGEST] = [30_000, 3_600_000];
 
 /** Describes a topology for Nimbus, and refuses what cannot run on Storm. */
 export function inspect(graph: Graph, hasRedis: boolean): Omit<Manifest, 'shells'> {
+  const batching: string[] = [];
   const components = graph.components.map((component): ComponentManifest => {
     const { id, executors, tasks } = component;
     refuseOptions(graph, component);
@@ -45,6 +47,7 @@ export function inspect(graph: Graph, hasRedis: boolean): Omit<Manifest, 'shells
     checkState(report, hasRedis);
     const { keepsakes, traits, holders } = report;
     const stores = keepsakes.some(({ volatile }) => !volatile);
+    if (traits.includes('batch')) batching.push(id);
     return {
       id,
       executors,
@@ -56,6 +59,10 @@ export function inspect(graph: Graph, hasRedis: boolean): Omit<Manifest, 'shells
       ordered: holders <= 1,
     };
   });
+  for (const id of batching) {
+    const [state] = exposedState(graph, components, id).values();
+    if (state !== undefined) throw noIdentity(id, 'an output of batch comes from', state);
+  }
   const storing = new Set(components.filter(({ stores }) => stores).map(({ id }) => id));
   for (const spout of graph.components.filter((component) => component.kind === 'spout')) {
     const { id, source, config } = spout;
@@ -85,6 +92,35 @@ export function checkState({ component, keepsakes, traits }: TaskReport, hasRedi
       "event time needs the redis option, since Storm's acks cannot say what times a tuple had.",
     );
   }
+}
+
+/**
+ * For each bolt that reads `id`, the stored state at or behind it that could take an output of
+ * several inputs twice. A bolt that stores its own state stores such outputs too, and numbers them.
+ */
+export function exposedState(
+  graph: Graph,
+  components: readonly ComponentManifest[],
+  id: string,
+): Map<string, string> {
+  const exposed = new Map<string, string>();
+  const accepts = (component: string): boolean =>
+    findComponent(graph.components, component).config.volatile === true;
+  const stores = (component: string): boolean => findComponent(components, component).stores;
+  if (stores(id) || accepts(id)) return exposed;
+  for (const { to } of graph.edges.filter(({ from }) => from === id)) {
+    const reached = [to, ...downstreamOf(graph, [to]).map((bolt) => bolt.id)];
+    const state = reached.find((bolt) => stores(bolt) && !accepts(bolt));
+    if (state !== undefined) exposed.set(to, state);
+  }
+  return exposed;
+}
+
+export function noIdentity(component: string, output: string, state: string): StormError {
+  return unsupported(
+    component,
+    `${output} several inputs, which a replay on Storm would group differently, so the state of "${state}" could take it twice. Emit for each input alone, as execute() does, or accept that by marking this bolt { volatile: true }.`,
+  );
 }
 
 export function cannotRewind(component: string): StormError {

@@ -151,11 +151,16 @@ export class Site {
       .catch(this.flow.fail);
   }
 
+  /** The id of the bolt that `port` leads to. */
+  readerOf(port: Port): string {
+    return this.scopes[port.index]!.task.context.component;
+  }
+
   /** Dead-letters a value that cannot be sent, and calls `done` once that is over. */
   giveUp([port, input, tree, cause]: Parameters<Refuse>, done: () => void): void {
     const scope = this.scopes[port.index]!;
     const { id: bolt } = this.component;
-    const message = `${show(input)} cannot be sent to "${scope.task.context.component}": ${messageOf(cause)}`;
+    const message = `${show(input)} cannot be sent to "${this.readerOf(port)}": ${messageOf(cause)}`;
     const error = new StormError('UNPORTABLE', message, { component: bolt, value: input, cause });
     const policy = this.worker.policyOf(this.component);
     giveUp(scope, tree, policy, { bolt, input, error, attempts: 1 }, done);
