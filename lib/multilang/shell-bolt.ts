@@ -5,7 +5,7 @@ import type { Sink } from '../tuple/sink.ts';
 import { stageOperator } from '../tuple/stage.ts';
 import { BoltHost, SHELL_BOLT_RULES, type ShellBoltOptions } from './host/bolt-host.ts';
 import { defaultName, toComponent, type ShellOutput, type StreamFields } from './host/options.ts';
-import { markAsShell } from './shell-component.ts';
+import { announceShell } from './shell-component.ts';
 
 /**
  * A bolt in any language: each task runs `command` as a child process and speaks Storm's multilang
@@ -36,9 +36,9 @@ export function shellBolt(
   checkOptions('shellBolt', options, SHELL_BOLT_RULES);
   const component = toComponent('shellBolt', command, args, options);
   const name = options.name ?? defaultName('shellBolt', component);
-  const bolt: Bolt<unknown, unknown> = stageOperator(name, (out: Sink<unknown>, scope) => {
+  announceShell(component);
+  return stageOperator(name, (out: Sink<unknown>, scope) => {
     const posting = { component, options, name: nameIn(scope, name), task: scope.task.context };
     return new BoltHost(scope, posting, options, out);
   });
-  return markAsShell(bolt, component);
 }

@@ -1,6 +1,4 @@
-export const SHELL: unique symbol = Symbol.for('rxstorm.shell');
-
-/** What Apache Storm needs to run a `shellBolt` or `shellSpout` itself. */
+/** The child process of a `shellBolt` or `shellSpout`. */
 export interface ShellComponent {
   readonly command: string;
   readonly args: readonly string[];
@@ -16,11 +14,6 @@ export interface ShellComponent {
   readonly env?: Readonly<Record<string, string | undefined>>;
 }
 
-/** Describes a bolt that `shellBolt` returned, or a source that `shellSpout` did. */
-export function shellComponentOf(boltOrSource: unknown): ShellComponent | undefined {
-  return (boltOrSource as { [SHELL]?: ShellComponent } | null | undefined)?.[SHELL];
-}
-
 const LISTENERS: unique symbol = Symbol.for('rxstorm.shellCommands');
 
 /** Each is told of every call of `shellBolt` or `shellSpout`, in any copy of the library. */
@@ -29,7 +22,7 @@ export function shellListeners(): Set<(component: ShellComponent) => void> {
   return (shared[LISTENERS] ??= new Set());
 }
 
-export function markAsShell<T extends object>(boltOrSource: T, component: ShellComponent): T {
+/** This is how a submission learns which scripts to upload. */
+export function announceShell(component: ShellComponent): void {
   for (const listener of shellListeners()) listener(component);
-  return Object.assign(boltOrSource, { [SHELL]: component });
 }

@@ -9,7 +9,7 @@ import {
   type StreamFields,
 } from './host/options.ts';
 import { SpoutHost } from './host/spout-host.ts';
-import { markAsShell } from './shell-component.ts';
+import { announceShell } from './shell-component.ts';
 
 /**
  * A source in any language: each task runs `command` as a child process and speaks Storm's multilang
@@ -39,7 +39,8 @@ export function shellSpout(
   checkOptions('shellSpout', options, SHELL_RULES);
   const component = toComponent('shellSpout', command, args, options);
   const name = options.name ?? defaultName('shellSpout', component);
-  const source: Source<unknown> = {
+  announceShell(component);
+  return {
     [SOURCE]: true,
     name,
     acknowledges: true,
@@ -48,5 +49,4 @@ export function shellSpout(
       return new SpoutHost({ component, options, name: task.component || name, task }, feed);
     },
   };
-  return markAsShell(source, component);
 }

@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs';
 import { ack, batch, execute, spout, toStream, Topology } from 'rxstorm';
 import { shellBolt } from 'rxstorm/multilang';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { shellComponentOf } from '../../lib/multilang/shell-component.ts';
 import { child, run } from './scripted-bolt.ts';
 import { all, fixture, isRunning } from './support.ts';
 
@@ -220,15 +219,5 @@ describe('arguments', () => {
     expect(() => shellBolt('a', [], { outputFields: ['x', 'x'] })).toThrow(/distinct field names/);
     expect(() => shellBolt('a', [], { fields: [] } as never)).toThrow(/no option "fields"/);
     expect(() => shellBolt('a', [], { conf: { f() {} } })).toThrow(/no JSON form/);
-  });
-
-  it('can be read off the bolt', () => {
-    const bolt = shellBolt('ruby', ['a.rb'], { outputFields: ['x'] });
-    expect(shellComponentOf(bolt)).toMatchObject({
-      command: 'ruby',
-      args: ['a.rb'],
-      outputFields: ['x'],
-    });
-    expect(shellComponentOf(execute(() => []))).toBeUndefined();
   });
 });

@@ -10,6 +10,7 @@ import {
   type Rules,
 } from '../../errors/check.ts';
 import { isPlainObject } from '../../errors/show.ts';
+import { LOGGER } from '../../graph/config.ts';
 import type { Streamed } from '../../tuple/stream.ts';
 import type { Logger } from '../../tuple/task.ts';
 import { writeJson } from '../codec/write-json.ts';
@@ -89,10 +90,7 @@ export const SHELL_RULES: Rules<ShellOptions> = {
   maxRestarts: ['an integer of 0 or more, or Infinity', (n) => n === 0 || LIMIT[1](n)],
   hangTimeout: DURATION,
   earlyTaskIds: BOOLEAN,
-  logger: [
-    'an object with debug, info, warn and error methods',
-    (logger) => ['debug', 'info', 'warn', 'error'].every((at) => FUNCTION[1](Object(logger)[at])),
-  ],
+  logger: LOGGER,
   onMetric: FUNCTION,
   name: TEXT,
 };

@@ -11,7 +11,7 @@ export async function loadRedis(): Promise<typeof Redis> {
 }
 
 /** A connection that outlasts a short outage: a command fails only after some seconds of retries. */
-export async function connectRedis(url: string): Promise<Redis> {
+async function connectRedis(url: string): Promise<Redis> {
   const redis = new (await loadRedis())(url, { lazyConnect: true, commandTimeout: 60_000 });
   let latest: unknown;
   redis.on('error', (error) => void (latest = error));
