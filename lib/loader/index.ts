@@ -11,13 +11,19 @@ import { needsCompiling } from './project.ts';
  * may be async, that builds one from `params`. `params` is `{}` if left out.
  */
 export async function loadTopology(file: string | URL, params: unknown = {}): Promise<Topology> {
+  const path = topologyPath(file);
+  return topologyOf(path, () => importFile(realpathSync(path)), params);
+}
+
+/** The absolute path of a topology's file, which must exist. */
+export function topologyPath(file: string | URL): string {
   const path =
     file instanceof URL || file.startsWith('file:') ? fileURLToPath(file) : resolve(file);
   if (!statSync(path, { throwIfNoEntry: false })?.isFile()) {
     const message = `there is no file ${path}. Name a .ts, .mts, .js or .mjs file that exports a topology.`;
     throw new StormError('LOAD_FAILED', message, { value: path });
   }
-  return topologyOf(path, () => importFile(realpathSync(path)), params);
+  return path;
 }
 
 async function importFile(path: string): Promise<unknown> {

@@ -1,6 +1,4 @@
-import { realpathSync, statSync } from 'node:fs';
-import { resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { realpathSync } from 'node:fs';
 import {
   check,
   checkOptions,
@@ -12,6 +10,7 @@ import {
 } from '../errors/check.ts';
 import { isPlainObject } from '../errors/show.ts';
 import { StormError } from '../errors/storm-error.ts';
+import { topologyPath } from '../loader/index.ts';
 import type { Manifest } from './manifest.ts';
 import * as api from './nimbus/api.ts';
 import {
@@ -146,13 +145,7 @@ export async function pack(
   options: Omit<SubmitOptions, keyof NimbusOptions>,
 ): Promise<{ manifest: Manifest; jar: Uint8Array }> {
   const { params = {}, redis, include = [], external = [] } = options;
-  const given =
-    file instanceof URL || file.startsWith('file:') ? fileURLToPath(file) : resolve(file);
-  if (!statSync(given, { throwIfNoEntry: false })?.isFile()) {
-    const message = `there is no file ${given}. Name a file that exports a topology.`;
-    throw new StormError('LOAD_FAILED', message, { value: given });
-  }
-  const path = realpathSync(given);
+  const path = realpathSync(topologyPath(file));
   const settings = { params, redis };
   const { code, assets } = await bundle(path, external);
   const stage = new Stage();
