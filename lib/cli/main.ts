@@ -1,11 +1,11 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { count, pairs } from '../loader/flags.ts';
-import { addStormCommands } from '../storm/commands.ts';
 import { failureText } from './failure.ts';
+import { count, pairs } from './flags.ts';
 import type { PlanFlags } from './plan.ts';
 import type { RunFlags } from './run.ts';
+import { addStormCommands } from './storm-commands.ts';
 
 function port(text: string): number {
   if (/^\d+$/.test(text) && Number(text) < 65_536) return Number(text);

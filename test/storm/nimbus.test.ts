@@ -4,7 +4,7 @@ import { Command } from 'commander';
 import { killTopology, listTopologies, submitTopology, topologyStatus } from 'rxstorm/storm';
 import thrift from 'thrift';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { addStormCommands } from '../../lib/storm/commands.ts';
+import { addStormCommands } from '../../lib/cli/storm-commands.ts';
 import * as api from '../../lib/storm/nimbus/api.ts';
 import { parseSeeds } from '../../lib/storm/nimbus/client.ts';
 import { string, struct } from '../../lib/storm/nimbus/shapes.ts';

@@ -1,16 +1,13 @@
 // What the cluster commands print.
 import { stripVTControlCharacters } from 'node:util';
-import type { TopologySummary } from './manage.ts';
-import type { TopologyStatus } from './status.ts';
-import type { Progress } from './submit.ts';
+import type { Progress, TopologyStatus, TopologySummary } from '../storm/index.ts';
+import { plural, table } from './table.ts';
 
 const BAR = 30;
 
-function table(rows: readonly (readonly (string | number)[])[]): string {
-  const widths = rows[0]!.map((_, at) => Math.max(...rows.map((row) => `${row[at]}`.length)));
-  const line = (row: (typeof rows)[number]): string =>
-    row.map((cell, at) => `${cell}`.padEnd(widths[at]!)).join('  ');
-  return rows.map((row) => line(row).trimEnd()).join('\n');
+function tableText(rows: readonly (readonly (string | number)[])[]): string {
+  const cells = rows.map((row) => row.map(String));
+  return table(cells, Infinity).join('\n');
 }
 
 function duration(seconds: number): string {
@@ -29,7 +26,7 @@ export function listText(topologies: readonly TopologySummary[]): string {
     duration(uptimeSeconds),
   ]);
   const head = ['NAME', 'STATUS', 'WORKERS', 'EXECUTORS', 'TASKS', 'UPTIME'];
-  return stripVTControlCharacters(table([head, ...rows]));
+  return stripVTControlCharacters(tableText([head, ...rows]));
 }
 
 export function statusText(topology: TopologyStatus): string {
@@ -44,8 +41,8 @@ export function statusText(topology: TopologyStatus): string {
     latest ? [`Latest error of ${id}, at ${latest.time.toISOString()}:\n${latest.message}`] : [],
   );
   const parts = [
-    `${name} is ${status} on ${workers} ${workers === 1 ? 'worker' : 'workers'}, up ${duration(uptimeSeconds)}.`,
-    table([['COMPONENT', 'EXECUTORS', 'TASKS', 'BATCHES EMITTED'], ...rows]),
+    `${name} is ${status} on ${plural(workers, 'worker')}, up ${duration(uptimeSeconds)}.`,
+    tableText([['COMPONENT', 'EXECUTORS', 'TASKS', 'BATCHES EMITTED'], ...rows]),
     ...errors,
   ];
   return stripVTControlCharacters(parts.join('\n\n'));

@@ -1,10 +1,10 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { count, pairs } from '../loader/flags.ts';
-import type { NimbusOptions } from './nimbus/client.ts';
+import type { NimbusOptions } from '../storm/index.ts';
+import { count, pairs } from './flags.ts';
 
 // Loaded on use, so that the other commands start without esbuild and Thrift.
-const library = (): Promise<typeof import('./index.ts')> => import('./index.ts');
-const output = (): Promise<typeof import('./output.ts')> => import('./output.ts');
+const library = (): Promise<typeof import('../storm/index.ts')> => import('../storm/index.ts');
+const output = (): Promise<typeof import('./storm-output.ts')> => import('./storm-output.ts');
 
 interface SubmitFlags extends NimbusOptions {
   readonly name?: string;
