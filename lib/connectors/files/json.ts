@@ -27,15 +27,25 @@ export function toJson(value: unknown): string {
   try {
     const text = JSON.stringify(value) ?? 'null';
     // A replacer is several times slower, so it runs only where something may have been lost.
-    if (!MAYBE_LOST.test(text)) return text;
+    if (!mayLose(value)) return text;
   } catch {
     // A bigint. Anything else throws again below.
   }
   return JSON.stringify(value, keepContent).replace(TAGGED, '$1');
 }
 
-/** How a Map, a Set or an error comes out: empty, or with only the fields that were assigned. */
-const MAYBE_LOST = /\{(?:\}|"(?:name|code|errno)":)/;
+/** Only for what `JSON.stringify` has taken, which rules out a cycle short of a `toJSON`. */
+function mayLose(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  if ('toJSON' in value) return !(value instanceof Date);
+  if (Array.isArray(value)) return value.some(mayLose);
+  if (value instanceof Map || value instanceof Set || value instanceof Error) return true;
+  for (const name in value) {
+    const field = (value as Record<string, unknown>)[name];
+    if (typeof field === 'object' && Object.hasOwn(value, name) && mayLose(field)) return true;
+  }
+  return false;
+}
 
 function keepContent(_: string, value: unknown): unknown {
   if (typeof value === 'bigint') return `${TAG}${value}`;

@@ -62,3 +62,16 @@ test('a file that cannot be written ends the run, with no dead letters', async (
   }
   expect(dead).toEqual([]);
 });
+
+test('keeps the message of an error, whichever field it was given first', async () => {
+  const path = file('');
+  const errors = [{ status: 404 }, { code: 'E', status: 404 }].map((fields) =>
+    Object.assign(new Error('no'), fields),
+  );
+  await write([errors[0], [{ error: errors[1] }]], appendJsonLines(path));
+  expect(readFileSync(path, 'utf8').split('\n')).toEqual([
+    '{"name":"Error","message":"no"}',
+    '[{"error":{"name":"Error","code":"E","message":"no"}}]',
+    '',
+  ]);
+});
