@@ -19,6 +19,18 @@ function project(files: Record<string, string>) {
 }
 
 describe('the jar', () => {
+  test('is made of a file that would report to a process manager, if it had one', async () => {
+    const root = project({
+      'topology.mjs': `
+        import { execute, Topology } from 'rxstorm';
+        process.send?.('ready');
+        const topology = new Topology('managed');
+        topology.bolt('bolt', topology.spout('spout', [1]).shuffleGrouping(), execute(() => []));
+        export default topology;`,
+    });
+    expect((await pack(join(root, 'topology.mjs'), {})).manifest.name).toBe('managed');
+  });
+
   test('holds the scripts and files that the code names, and no others', async () => {
     const root = project({
       'src/topology.ts': `\uFEFF#!/usr/bin/env node\r

@@ -23,7 +23,10 @@ export async function main(
   settings: Settings | TaskSettings,
 ): Promise<void> {
   if (!('components' in settings)) {
-    process.send!(await describe(file, load, settings));
+    // A supervisor gives the file no channel, and what it sent here would pass for the description.
+    const send = process.send!.bind(process);
+    process.send = undefined;
+    send(await describe(file, load, settings));
     return;
   }
   const parent = await connectToParent();
