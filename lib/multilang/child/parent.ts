@@ -182,11 +182,6 @@ export class Parent {
     this.throttle(paused, this.congested);
   }
 
-  /** Sends any message, unchecked. */
-  send(message: object): void {
-    this.writer.send(message);
-  }
-
   /** Writes what has been sent now, and not at the end of the tick. */
   flush(): void {
     this.writer.flush();
