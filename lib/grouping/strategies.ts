@@ -51,6 +51,11 @@ export function fields<T>(key: KeySelector<T>): Grouping<T> {
   };
 }
 
+/** The other of a partial key's two tasks, of which `hash % count` is the first. */
+export function secondTask(hash: number, count: number): number {
+  return (hash + 1 + (mix(hash) % (count - 1))) % count;
+}
+
 export function partialKey<T>(key: KeySelector<T>): Grouping<T> {
   return {
     name: 'partialKey',
@@ -61,7 +66,7 @@ export function partialKey<T>(key: KeySelector<T>): Grouping<T> {
       return (_, routed) => {
         const hash = hashKey(routed);
         const first = hash % count;
-        const second = (first + 1 + (mix(hash) % (count - 1))) % count;
+        const second = secondTask(hash, count);
         const chosen = sent[second]! < sent[first]! ? second : first;
         sent[chosen]!++;
         return chosen;

@@ -5,7 +5,8 @@ import { downstreamOf, type Component, type Edge, type Graph } from '../../graph
 import { findComponent } from '../../graph/plan.ts';
 import type { Grouping } from '../../grouping/grouping.ts';
 import type { Target } from '../../grouping/router.ts';
-import { hashKey, mix } from '../../key/hash.ts';
+import { secondTask } from '../../grouping/strategies.ts';
+import { hashKey } from '../../key/hash.ts';
 import type { Key } from '../../key/key.ts';
 import type { Parent } from '../../multilang/child/parent.ts';
 import type { Network } from '../../runtime/network.ts';
@@ -215,5 +216,5 @@ export class Site {
 /** The first or the second of a key's two tasks. */
 function eitherTask(key: Key, count: number, which: number): number {
   const hash = hashKey(key);
-  return count === 1 ? 0 : (hash + which * (1 + (mix(hash) % (count - 1)))) % count;
+  return which === 0 || count === 1 ? hash % count : secondTask(hash, count);
 }
