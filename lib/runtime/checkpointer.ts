@@ -11,7 +11,16 @@ import type { TaskReport } from './running-task.ts';
 import { mergeSnapshots, type SavedPosition, type SavedState, type Snapshot } from './snapshot.ts';
 import type { Store, StoreRecord } from './store.ts';
 
+/** A cluster's say in checkpoints, while it looks for a tuple that kills workers. */
+export interface Supervision {
+  /** Checkpoints are to follow one another closely, whatever the interval. */
+  readonly hurried: boolean;
+  beforeCut(): Promise<void>;
+  afterCut(stored: boolean): void;
+}
+
 export interface CheckpointContext {
+  readonly supervision: Supervision | undefined;
   readonly description: Description;
   readonly logger: Logger;
   readonly all: AskAll;
@@ -23,10 +32,13 @@ export interface CheckpointContext {
   failed(error: unknown): void;
 }
 
+type Outcome = 'stored' | 'void' | { blockedBy: string };
+
 /** How long the spouts are held for tuples that cannot be saved to finish, and how often to look. */
 const HOLD = 500;
 const RETRY = 20;
 const SLOW_OUTPUT = 30_000;
+const HURRIED_INTERVAL = 10;
 
 /**
  * Takes a checkpoint at every interval: a cut from each worker, one commit, and only then the acks.
@@ -36,7 +48,7 @@ const SLOW_OUTPUT = 30_000;
 export class Checkpointer {
   last: CheckpointMetrics | undefined;
   private readonly store: Store;
-  private readonly interval: number;
+  private readonly usualInterval: number;
   private readonly context: CheckpointContext;
   private opening: Promise<void> | undefined;
   /** The work on the store that is under way. It never rejects. */
@@ -54,8 +66,13 @@ export class Checkpointer {
 
   constructor(store: Store, interval: number, context: CheckpointContext) {
     this.store = store;
-    this.interval = interval;
+    this.usualInterval = interval;
     this.context = context;
+  }
+
+  private get interval(): number {
+    const { usualInterval, context } = this;
+    return context.supervision?.hurried ? Math.min(usualInterval, HURRIED_INTERVAL) : usualInterval;
   }
 
   /** The last checkpoint, fitted to the tasks that were built. */
@@ -179,7 +196,17 @@ export class Checkpointer {
     if (result === 'stored') this.misses = 0;
   }
 
-  private async checkpoint(): Promise<'stored' | 'void' | { blockedBy: string }> {
+  private async checkpoint(): Promise<Outcome> {
+    const { epoch } = this;
+    const { supervision } = this.context;
+    if (!supervision?.hurried) return this.cutAndStore();
+    await this.unlessInterrupted(supervision.beforeCut());
+    const outcome = epoch === this.epoch ? await this.cutAndStore() : 'void';
+    if (outcome !== 'void') supervision.afterCut(outcome === 'stored');
+    return outcome;
+  }
+
+  private async cutAndStore(): Promise<Outcome> {
     const { context, epoch } = this;
     const start = performance.now();
     const id = this.nextId++;

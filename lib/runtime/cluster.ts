@@ -1,6 +1,7 @@
 import { defer, forkJoin, isObservable, map, of, type Observable } from 'rxjs';
 import type { Description } from '../graph/description.ts';
 import { plan, type Parallelism, type Plan } from '../graph/plan.ts';
+import type { Supervision } from './checkpointer.ts';
 import type { WorkerSample } from './metrics.ts';
 import { CALLER } from './network.ts';
 import type { TaskReport } from './running-task.ts';
@@ -57,6 +58,7 @@ export interface Cluster {
   readonly plan: Plan;
   readonly placement: Placement;
   readonly restarts: number;
+  readonly supervision?: Supervision;
   /** The workers that can be called now, by peer. */
   callers(): ReadonlyMap<number, Caller>;
   /** Starts the workers and builds their tasks. */

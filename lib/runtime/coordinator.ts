@@ -113,6 +113,7 @@ export class Coordinator implements Run {
       new Checkpointer(store, options.checkpointInterval ?? 1000, {
         description: this.description,
         logger,
+        supervision: this.cluster.supervision,
         all: (ask) => this.all(ask),
         hold: () => this.hold(),
         written: () =>

@@ -93,10 +93,16 @@ export class Ending {
     const { routes } = this.share.outputs.get(id)!;
     const { finishedOn } = this;
     let left = routes.length + 1;
-    const next = (): void => {
-      if (--left > 0 || finishedOn !== this.finishedOn) return;
-      this.share.network?.finished(id);
+    const { network } = this.share;
+    const finish = (): void => {
+      if (finishedOn !== this.finishedOn) return;
+      network?.finished(id);
       this.finished(id, this.peer);
+    };
+    const next = (): void => {
+      if (--left > 0) return;
+      if (network) network.after(finish);
+      else finish();
     };
     for (const { router } of routes) router.whenEmpty(next);
     next();

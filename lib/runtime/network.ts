@@ -2,10 +2,15 @@ import type { Observable } from 'rxjs';
 import type { Edge } from '../graph/graph.ts';
 import type { Target } from '../grouping/router.ts';
 import type { Scope } from '../tuple/scope.ts';
+import type { Unfinished } from '../tuple/task.ts';
+import type { Entry } from './bolt-task.ts';
 import type { SavedTuple } from './snapshot.ts';
 
 /** The calling thread. Workers are the peers from 1 up. */
 export const CALLER = 0;
+
+/** A tuple that is about to enter a task. */
+export type Entrant = Unfinished & Pick<SavedTuple, 'component' | 'at' | 'id'>;
 
 /** How one worker reaches the others. A run on one thread has none. */
 export interface Network {
@@ -13,6 +18,12 @@ export interface Network {
   peers(): readonly number[];
   /** A task on another worker. Tuples that cannot be sent fail in `scope`. */
   target(peer: number, edge: Edge, taskIndex: number, scope: Scope): Target<unknown>;
+  /** A task on this worker. After a death, tuples may have to wait in front of it. */
+  local(entry: Entry): Target<unknown>;
+  /** Calls `deliver` when the tuple may enter its task. */
+  admit(entrant: Entrant, deliver: () => void): void;
+  /** Runs `work` behind the tuples that wait in front of tasks. */
+  after(work: () => void): void;
   /** Tells the others, behind its last tuple, that this worker has no more from `component`. */
   finished(component: string): void;
   /** Starts to take in what the others send. */

@@ -15,8 +15,7 @@ import type { StoreRecord } from './store.ts';
 
 // How a checkpoint is laid out in a store: a manifest, a record of progress (the spouts' positions
 // and the unfinished tuples), one record for each key, and a journal of later changes to keys.
-// Any change here needs a new FORMAT, a
-// migration and a stored fixture.
+// A change that a reader cannot ignore needs a new FORMAT, a migration and a stored fixture.
 
 const FORMAT = 1;
 const MANIFEST = 'manifest';

@@ -120,13 +120,18 @@ export function pushTuples(worker: Worker, tuples: readonly SavedTuple[], owner:
       fromPortable(tuple.root),
       worker.policyOf(findComponent(components, component)),
     );
+    const admit = (key: Key, deliver: (key: Key) => void): void =>
+      worker.network
+        ? worker.network.admit({ ...tuple, value, key, tree }, () => deliver(key))
+        : deliver(key);
     if ('holder' in at) {
       task!.meter.received++;
-      task!.host.holders![at.holder]!.push(value as never, tree, loadKey(tuple.key));
+      const holder = task!.host.holders![at.holder]!;
+      admit(loadKey(tuple.key), (key) => holder.push(value as never, tree, key));
     } else if (task) {
       const entry = task.entries.get(at.edge)!;
       const keyOf = keyReader(entry.edge.grouping);
-      entry.push(value, tree, keyOf ? keyOf(value) : NO_KEY);
+      admit(keyOf ? keyOf(value) : NO_KEY, (key) => entry.push(value, tree, key));
     } else {
       worker.routes[at.edge]!.router.push(value, tree, NO_KEY);
     }

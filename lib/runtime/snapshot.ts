@@ -34,6 +34,8 @@ export interface SavedTuple {
   readonly key: SavedKey;
   /** The spout value at the root of its tree, where that was at hand. */
   readonly root: unknown;
+  /** Names a tuple on probation, so that the deaths that it causes add up. A reader may ignore it. */
+  readonly id?: string;
   readonly component: string;
   readonly at:
     | { readonly taskIndex: number; readonly holder: number }

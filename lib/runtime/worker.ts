@@ -245,9 +245,9 @@ export class Worker implements Site {
     const scope = this.strayScope(to, this.wiring);
     const targets = taskIds(to).map((taskId, taskIndex) => {
       const task = this.tasks.get(taskId) as BoltTask | undefined;
-      return task
-        ? task.entries.get(edge.index)!
-        : this.network!.target(placement[taskId]!, edge, taskIndex, scope);
+      const entry = task?.entries.get(edge.index);
+      if (entry) return this.network?.local(entry) ?? entry;
+      return this.network!.target(placement[taskId]!, edge, taskIndex, scope);
     });
     return new Route(scope, edge, to, targets);
   }

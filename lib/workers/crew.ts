@@ -47,7 +47,7 @@ export function answerOf<R>(call: Observable<R>): Promise<R> {
 }
 
 export interface CrewEvents {
-  died(peer: number, cause: unknown): void;
+  died(member: Member, cause: unknown): void;
   deadLettered(): void;
   finished(): void;
 }
@@ -114,7 +114,7 @@ export class Crew {
   /** Links a thread to all the others. `absent` peers are to come; `death` is its predecessor's. */
   link(member: Member, absent: readonly number[] = [], death?: unknown): void {
     if (this.diedEarly.has(member) && !this.disbanded) {
-      this.events.died(member.peer, this.diedEarly.get(member));
+      this.events.died(member, this.diedEarly.get(member));
       throw new Gone();
     }
     if (!this.hired.has(member) || this.disbanded) throw new Gone();
@@ -194,6 +194,6 @@ export class Crew {
     if (linked) this.members.delete(peer);
     else this.diedEarly.set(member, cause);
     void this.dismiss([member]);
-    if (!this.disbanded && linked) this.events.died(peer, cause);
+    if (!this.disbanded && linked) this.events.died(member, cause);
   }
 }

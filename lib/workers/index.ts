@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
-import { Worker } from 'node:worker_threads';
+import { receiveMessageOnPort, Worker } from 'node:worker_threads';
 import { ANYTHING, OBJECT } from '../errors/check.ts';
 import { loadTopology } from '../loader/index.ts';
 import { Guardian } from '../processes/guardian.ts';
@@ -61,10 +61,16 @@ export async function runOnWorkers(
         argv: [...argv],
         resourceLimits,
       });
+      const die = (cause: unknown): void => {
+        // Its last messages say which tuple it was trying, and may come behind the news of its end.
+        for (let last; port.onmessage && (last = receiveMessageOnPort(port as never));)
+          port.onmessage({ data: last.message as never });
+        onDeath(cause);
+      };
       worker
-        .on('error', onDeath)
+        .on('error', die)
         .on('exit', () => guardian.reap())
-        .on('exit', (code) => onDeath(new Error(`it exited with code ${code}`)));
+        .on('exit', (code) => die(new Error(`it exited with code ${code}`)));
       return { port, terminate: () => worker.terminate() };
     },
   };

@@ -20,6 +20,8 @@ export class Member {
   readonly rpc: Rpc<Served>;
   /** Resolves once the thread has built the right graph and been set up. */
   readonly ready: Promise<void>;
+  /** The id of the saved tuple that it is running alone. */
+  trying: string | undefined;
   private readonly thread: Thread;
   private readonly heartbeat: number;
   private readonly onDeath: (member: Member, cause: unknown) => void;
@@ -80,6 +82,7 @@ export class Member {
         accept();
       },
       alive: () => void (this.missedBeats = 0),
+      trying: (id) => void (this.trying = id),
       failed: (error) => context.failed(fromPortable(error)),
       log: (level, parts) => logger[level](...parts.map(fromPortable)),
       deadLetter: (component, letter) =>

@@ -3,8 +3,8 @@ import type { Edge } from '../graph/graph.ts';
 import { findComponent } from '../graph/plan.ts';
 import { keyReader, type Target } from '../grouping/router.ts';
 import { NO_KEY } from '../key/key.ts';
-import type { BoltTask } from '../runtime/bolt-task.ts';
-import { CALLER, type Network } from '../runtime/network.ts';
+import type { BoltTask, Entry } from '../runtime/bolt-task.ts';
+import { CALLER, type Entrant, type Network } from '../runtime/network.ts';
 import { fromPortable } from '../runtime/portable.ts';
 import { saveKey, type SavedTuple } from '../runtime/snapshot.ts';
 import type { Worker } from '../runtime/worker.ts';
@@ -13,6 +13,7 @@ import type { Flow } from '../tuple/flow.ts';
 import type { Scope } from '../tuple/scope.ts';
 import { fanOut, type Sink } from '../tuple/sink.ts';
 import type { Tree } from '../tuple/tree.ts';
+import { Gates } from './gates.ts';
 import type { Arrival, Destination, Inbox } from './inbox.ts';
 import { Link, type LinkOwner, type Signal } from './link.ts';
 import { edgeOf, taskAddress, taskOf, type Address, type Batch } from './messages.ts';
@@ -38,6 +39,7 @@ interface Recording {
 export class Mesh implements Network, LinkOwner {
   readonly flow: Flow;
   readonly links = new Map<number, Link>();
+  readonly gates: Gates;
   woken = false;
   /** Changes with each rebalance, which makes earlier word of the end of input void. */
   epoch = 0;
@@ -63,7 +65,8 @@ export class Mesh implements Network, LinkOwner {
     this.flow = flow;
     this.soon = soon;
     this.pacer = new Pacer(flow.lifetime, () => this.wake(), false);
-    this.probation = new Probation(flow);
+    this.probation = new Probation(worker, () => this.working());
+    this.gates = new Gates(worker, this.probation);
     flow.forward = (topic, message) =>
       this.links.forEach((link) => link.send({ type: 'news', topic, message }));
     flow.lifetime.add(() => this.links.forEach((link) => link.close()));
@@ -121,6 +124,18 @@ export class Mesh implements Network, LinkOwner {
     );
   }
 
+  local(entry: Entry): Target<unknown> {
+    return this.gates.local(entry);
+  }
+
+  admit(entrant: Entrant, deliver: () => void): void {
+    this.gates.admit(entrant, deliver);
+  }
+
+  after(work: () => void): void {
+    this.probation.after(work);
+  }
+
   output(component: string, stream: string, scope: () => Scope): Sink<unknown> {
     const id = JSON.stringify([component, stream]);
     let sink = this.streamSinks.get(id);
@@ -147,7 +162,17 @@ export class Mesh implements Network, LinkOwner {
   }
 
   idle(): boolean {
-    return [...this.links.values()].every((link) => link.idle);
+    return !this.probation.busy && [...this.links.values()].every((link) => link.idle);
+  }
+
+  /** The runs that other workers have yet to ack. Each counts as one of the flow's jobs. */
+  unacked(): number {
+    return [...this.links.values()].reduce((sum, { outbox }) => sum + outbox.open, 0);
+  }
+
+  /** Whether a library stage on this worker holds a tuple. */
+  working(): boolean {
+    return this.flow.jobs > this.unacked();
   }
 
   traffic(): number {
@@ -162,7 +187,7 @@ export class Mesh implements Network, LinkOwner {
       sent: links.reduce((sum, link) => sum + link.sent, 0),
       received: links.reduce((sum, link) => sum + link.received, 0),
       busy:
-        this.probation.active ||
+        this.probation.busy ||
         links.some((link) => link.inTransit) ||
         this.worker.routes.some(({ scope }) => scope.task.host.pending > 0),
     };
@@ -223,14 +248,15 @@ export class Mesh implements Network, LinkOwner {
   }
 
   watches(link: Link, batch: Batch): boolean {
-    return batch.suspect || this.probation.active || (this.recording?.open.has(link) ?? false);
+    if (this.worker.checkpointed) return this.recording?.open.has(link) ?? false;
+    return batch.suspect || this.probation.active;
   }
 
   intercept(link: Link, arrival: Arrival, index: number, tree: Tree): boolean {
     const address = arrival.batch.addresses[index]!;
     // An output for the caller has been written by the time that a checkpoint is stored.
     if (address < 0) return false;
-    const { components, edges } = this.worker.graph;
+    const { edges } = this.worker.graph;
     const { index: edge, to } = edges[edgeOf(address)]!;
     if (this.recording?.open.has(link)) {
       const value = structuredClone(arrival.values[index]);
@@ -243,12 +269,14 @@ export class Mesh implements Network, LinkOwner {
       });
       return false;
     }
-    this.probation.detain(
-      arrival,
-      index,
+    this.probation.detain({
+      component: to,
       tree,
-      components.findIndex(({ id }) => id === to),
-    );
+      suspect: arrival.batch.suspect,
+      ready: true,
+      deliver: () => arrival.deliver(index, tree),
+      announce: (running) => arrival.announce(index, running),
+    });
     return true;
   }
 
@@ -281,7 +309,7 @@ export class Mesh implements Network, LinkOwner {
     const { graph, tasks, taskIds } = this.worker;
     const edge = graph.edges[edgeOf(address)]!;
     const task = tasks.get(taskIds[edge.to]![taskOf(address)]!) as BoltTask;
-    const entry = task.entries.get(edge.index)!;
+    const entry = this.gates.remote(task.entries.get(edge.index)!);
     // A task whose input has ended has had every tuple. One that comes now is a replacement's repeat.
     const sink: Sink<unknown> = {
       push: (value, tree, key) =>
@@ -302,12 +330,13 @@ export class Mesh implements Network, LinkOwner {
     const links = [...this.links.values()];
     this.flush();
     this.onCut();
-    const blocked = links.some((link) => link.outbox.waiting > 0);
+    const detained = this.gates.save();
+    const blocked = !detained || links.some((link) => link.outbox.waiting > 0);
     for (const link of links) link.send({ type: 'marker', id });
     return (this.recording = {
       id,
       open: new Set(links),
-      tuples: [],
+      tuples: detained ?? [],
       blocked,
       result: new AsyncSubject(),
     });

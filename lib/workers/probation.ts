@@ -1,45 +1,93 @@
+import { Subscription, timer } from 'rxjs';
+import type { Worker } from '../runtime/worker.ts';
 import type { Flow } from '../tuple/flow.ts';
-import { BRANCH, branch, type Tree } from '../tuple/tree.ts';
-import type { Arrival } from './inbox.ts';
+import type { Tree } from '../tuple/tree.ts';
 
-interface Detained {
-  readonly arrival: Arrival;
-  readonly index: number;
+/** A tuple that waits for its turn in front of a task. */
+export interface Detainee {
+  readonly component: string;
   readonly tree: Tree;
-  /** Its bolt's position in the graph. */
-  readonly depth: number;
+  /** It was on a worker that died, so probation lasts until it has run. */
+  readonly suspect: boolean;
+  /** Until it is, probation lets neither it nor those behind it start. */
+  readonly ready: boolean;
+  deliver(): void;
+  /** Tells whoever outlives this worker that the tuple has begun, or ceased, to run alone. */
+  announce(running: boolean): void;
 }
 
+/** The longest that a user's operators may hold a lone tuple before they are given more. */
+const LONGEST_PATIENCE = 5000;
+
 /**
- * While a worker has tuples that were on its predecessor when that died, it runs one tuple at a time
- * and tells the sender which, so that another death is blamed on that one alone. A tuple's own
- * descendants may come back here from other workers, so one deeper in the graph may start beside it.
+ * After a death, a worker runs one tuple at a time and says which, so that another death is blamed on
+ * that one alone. A trial ends once no task here is at work: what other workers do with the tuple's
+ * descendants cannot kill this one.
  */
 export class Probation {
-  private readonly flow: Flow;
-  /** A FIFO for each depth. */
-  private readonly waiting = new Map<number, Set<Detained>>();
-  private readonly running = new Set<Detained>();
-  private deferred: (() => void)[] = [];
-  private suspects = 0;
   woken = false;
+  private readonly worker: Worker;
+  private readonly flow: Flow;
+  private readonly working: () => boolean;
+  /** A FIFO for each component, the last in the graph first. */
+  private readonly queues: Map<string, Set<Detainee>>;
+  /** Components with an operator such as `bufferCount`, which gives nothing for a lone tuple. */
+  private readonly exempt = new Set<string>();
+  private readonly patience: number;
+  private readonly deferred: (() => void)[] = [];
+  private waiting = 0;
+  private trial: Detainee | undefined;
+  /** The suspects that have yet to run, and the calls of `impose` that have yet to be lifted. */
+  private reasons = 0;
+  /** Open while it waits for the tasks to finish. */
+  private alarm = Subscription.EMPTY;
+  private inRecess = false;
+  private onRecess: (() => void) | undefined;
 
-  constructor(flow: Flow) {
-    this.flow = flow;
-  }
-
-  get active(): boolean {
-    return this.suspects > 0 || this.woken;
-  }
-
-  detain(arrival: Arrival, index: number, tree: Tree, depth: number): void {
-    tree.retain();
-    // A lone tuple would wait in vain for a batch to fill.
-    if (arrival.batch.suspect && this.suspects++ === 0) this.flow.stalled++;
-    this.waiting.set(
-      depth,
-      (this.waiting.get(depth) ?? new Set<Detained>()).add({ arrival, index, tree, depth }),
+  /** `working` says whether a library stage on this worker holds a tuple. */
+  constructor(worker: Worker, working: () => boolean) {
+    const { components } = worker.graph;
+    this.worker = worker;
+    this.flow = worker.flow;
+    this.working = working;
+    this.queues = new Map(components.toReversed().map(({ id }) => [id, new Set()]));
+    this.patience = Math.min(
+      LONGEST_PATIENCE,
+      ...components.map(({ config }) => (config.timeout ?? Infinity) / 2),
     );
+  }
+
+  /** Whether a tuple that comes now must be detained. */
+  get active(): boolean {
+    return this.reasons + this.waiting > 0;
+  }
+
+  get busy(): boolean {
+    return this.waiting + this.deferred.length > 0 || this.trial !== undefined;
+  }
+
+  /** Keeps probation on until `lift`. */
+  impose(): void {
+    if (this.reasons++ > 0) return;
+    // A lone tuple would wait in vain for a batch to fill.
+    this.flow.stalled++;
+    this.flow.whenQuiet.add(this.noticeCalm);
+  }
+
+  lift(): void {
+    if (--this.reasons > 0) return;
+    this.flow.stalled--;
+    this.flow.whenQuiet.delete(this.noticeCalm);
+    this.alarm.unsubscribe();
+    this.endTrial();
+    this.flow.wake(this);
+  }
+
+  detain(detainee: Detainee): void {
+    detainee.tree.retain();
+    if (detainee.suspect) this.impose();
+    this.queues.get(detainee.component)!.add(detainee);
+    this.waiting++;
     this.flow.wake(this);
   }
 
@@ -50,38 +98,84 @@ export class Probation {
     this.flow.wake(this);
   }
 
-  pump(): void {
-    for (const depth of [...this.waiting.keys()].sort((a, b) => b - a)) {
-      const queue = this.waiting.get(depth)!;
-      for (const next of queue) {
-        if (this.suspects > 0 && [...this.running].some((other) => other.depth >= depth)) break;
-        queue.delete(next);
-        this.start(next);
-      }
-      if (queue.size === 0) this.waiting.delete(depth);
-    }
-    if (this.waiting.size === 0) for (const work of this.deferred.splice(0)) work();
+  /** Starts no tuple until `resume`, and calls `then` once none is on trial. */
+  recess(then: () => void): void {
+    this.inRecess = true;
+    this.onRecess = then;
+    this.flow.wake(this);
   }
 
-  private start(detained: Detained): void {
-    const { arrival, index, tree } = detained;
-    if (this.suspects === 0) {
-      arrival.deliver(index, tree);
-      return tree.release();
-    }
-    const own = branch([tree], {
-      done: (finished) => {
-        this.running.delete(detained);
-        if (arrival.batch.suspect && --this.suspects === 0) this.flow.stalled--;
-        BRANCH.done(finished);
-        arrival.announce(index, false);
-        this.flow.wake(this);
-      },
-    });
-    tree.release();
-    this.running.add(detained);
-    arrival.announce(index, true);
-    arrival.deliver(index, own);
-    own.release();
+  resume(): void {
+    this.inRecess = false;
+    this.flow.wake(this);
   }
+
+  pump(): void {
+    if (this.flow.lifetime.closed) return;
+    for (const queue of this.queues.values()) {
+      for (const next of queue) {
+        if (!this.isFree() || (this.reasons > 0 && (this.inRecess || !next.ready))) break;
+        queue.delete(next);
+        this.waiting--;
+        this.start(next);
+      }
+    }
+    if (this.isFree()) {
+      const { onRecess } = this;
+      this.onRecess = undefined;
+      onRecess?.();
+    }
+    if (this.waiting === 0) for (const work of this.deferred.splice(0)) work();
+  }
+
+  private start(detainee: Detainee): void {
+    const alone = this.reasons > 0 && !this.exempt.has(detainee.component);
+    if (alone) (this.trial = detainee).announce(true);
+    detainee.deliver();
+    detainee.tree.release();
+    if (!alone && detainee.suspect) this.lift();
+  }
+
+  /** Ends the trial if the tasks have finished, and else waits for that. */
+  private isFree(): boolean {
+    if (this.reasons === 0) return true;
+    if (!this.isCalm()) {
+      if (this.alarm.closed) this.wait();
+      return false;
+    }
+    this.alarm.unsubscribe();
+    this.endTrial();
+    return true;
+  }
+
+  private endTrial(): void {
+    const { trial } = this;
+    this.trial = undefined;
+    trial?.announce(false);
+    if (trial?.suspect) this.lift();
+  }
+
+  private isCalm(): boolean {
+    return this.flow.working === 0 && this.holders().length === 0;
+  }
+
+  private holders(): string[] {
+    return this.worker.bolts
+      .filter(({ host, component }) => host.pending > 0 && !this.exempt.has(component.id))
+      .map(({ component }) => component.id);
+  }
+
+  private wait(): void {
+    this.alarm = timer(this.patience, this.patience).subscribe(() => {
+      if (this.working()) return;
+      for (const component of this.holders()) this.exempt.add(component);
+      this.flow.wake(this);
+    });
+    this.flow.lifetime.add(this.alarm);
+  }
+
+  private readonly noticeCalm = (): boolean => {
+    if (!this.alarm.closed && this.isCalm()) this.flow.wake(this);
+    return false;
+  };
 }

@@ -7,6 +7,7 @@ import { Worker } from '../runtime/worker.ts';
 import type { DeadLetter } from '../tuple/policy.ts';
 import type { Logger } from '../tuple/task.ts';
 import type { Port, Soon } from './platform.ts';
+import type { Charge } from './remand.ts';
 import { Rpc } from './rpc.ts';
 import { ThreadApi } from './thread-api.ts';
 
@@ -24,6 +25,7 @@ export interface ThreadSetup {
 export interface CallerApi {
   ready(description: Description): void;
   alive(): void;
+  trying(id: string | undefined): void;
   failed(error: unknown): void;
   log(level: keyof Logger, parts: readonly unknown[]): void;
   deadLetter(component: string, letter: DeadLetter): Observable<unknown>;
@@ -31,6 +33,7 @@ export interface CallerApi {
 
 export class ServedApi extends ThreadApi {
   private readonly caller: { interest: Interest };
+  private readonly rpc: Rpc<CallerApi>;
 
   constructor(graph: Graph, setup: ThreadSetup, rpc: Rpc<CallerApi>, soon: Soon) {
     const caller: ServedApi['caller'] = { interest: { streams: [], unconsumed: false } };
@@ -71,6 +74,7 @@ export class ServedApi extends ThreadApi {
     });
     super(worker, soon);
     this.caller = caller;
+    this.rpc = rpc;
     let beatAt = 0;
     const beat = (now: number): void => {
       if (now - beatAt < setup.heartbeat / 2) return;
@@ -80,6 +84,10 @@ export class ServedApi extends ThreadApi {
     // A worker that goes from tuple to tuple is alive, however long it keeps its timers waiting.
     this.mesh.onPulse = beat;
     worker.flow.lifetime.add(interval(setup.heartbeat).subscribe(() => beat(performance.now())));
+  }
+
+  remand(charges: ReadonlyMap<string, Charge>, prefix: string): void {
+    this.mesh.gates.remand(charges, prefix, (id) => this.rpc.tell('trying', [id]));
   }
 
   listen(interest: Interest): void {

@@ -10,6 +10,7 @@ import { WorkerApi } from '../runtime/worker-api.ts';
 import type { Placement, Worker } from '../runtime/worker.ts';
 import { Mesh } from './mesh.ts';
 import type { Port, Soon } from './platform.ts';
+import type { Standing } from './remand.ts';
 
 const POLL = 5;
 
@@ -42,6 +43,23 @@ export class ThreadApi extends WorkerApi {
     super.restore(snapshot, traits, withTuples);
   }
 
+  /** This worker takes the place of one that died. */
+  succeed(): void {
+    this.mesh.gates.guardSpouts();
+  }
+
+  recess(): Observable<Standing | undefined> {
+    return this.mesh.gates.recess();
+  }
+
+  proceed(): void {
+    this.mesh.gates.proceed();
+  }
+
+  lift(): void {
+    this.mesh.gates.lift();
+  }
+
   transit(): ReturnType<Mesh['transit']> {
     return this.mesh.transit();
   }
@@ -51,10 +69,10 @@ export class ThreadApi extends WorkerApi {
    * what is on other workers as such. These three let it end once only stock operators hold tuples.
    */
   rootReplay(): { waiting: boolean; working: boolean } {
-    const { flow, spouts } = this.worker;
+    const { spouts } = this.worker;
     return {
       waiting: spouts.some(({ holdsEnd, exit }) => holdsEnd && !exit.ended),
-      working: flow.jobs > this.unacked(),
+      working: this.mesh.working(),
     };
   }
 
@@ -64,7 +82,7 @@ export class ThreadApi extends WorkerApi {
 
   endRootReplay(): void {
     const { flow } = this.worker;
-    const unacked = this.unacked();
+    const unacked = this.mesh.unacked();
     flow.jobs -= unacked;
     flow.turn();
     flow.jobs += unacked;
@@ -109,10 +127,6 @@ export class ThreadApi extends WorkerApi {
         return worker.remove(leaving).pipe(map(() => result));
       }),
     );
-  }
-
-  private unacked(): number {
-    return [...this.mesh.links.values()].reduce((sum, { outbox }) => sum + outbox.open, 0);
   }
 
   private tasks(taskIds: readonly number[]): RunningTask[] {

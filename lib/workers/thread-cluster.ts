@@ -16,6 +16,7 @@ import { mergeSnapshots } from '../runtime/snapshot.ts';
 import type { Placement } from '../runtime/worker.ts';
 import { backoffAfter } from '../tuple/policy.ts';
 import { answerOf, Crew, Gone, unlessGone } from './crew.ts';
+import { Inquest } from './inquest.ts';
 import {
   checkMovable,
   checkPlaceable,
@@ -24,6 +25,7 @@ import {
   placementOf,
   whyFatal,
 } from './placement.ts';
+import type { Member } from './member.ts';
 import type { Platform } from './platform.ts';
 import { watchRootReplay } from './root-replay.ts';
 
@@ -47,6 +49,7 @@ export class ThreadCluster implements Cluster {
   plan: Plan;
   placement: Placement;
   restarts = 0;
+  readonly supervision = new Inquest();
   private readonly context: ClusterContext;
   private readonly platform: Platform;
   private readonly maxRestarts: number;
@@ -84,11 +87,12 @@ export class ThreadCluster implements Cluster {
     return defer(async () => {
       if (this.restarts > 0) await this.backOff();
       const crew = (this.crew = new Crew(this.context, this.platform, {
-        died: (peer, cause) => this.died(crew, peer, cause),
+        died: (member, cause) => this.died(crew, member, cause),
         deadLettered: () => void (this.streak.deaths = 0),
         finished: () => this.context.finished(),
       })) as Crew;
       for (const member of await crew.hire(range(1, this.plan.workers.length))) crew.link(member);
+      this.supervision.launched(crew);
       if (this.context.graph.components.some(({ config }) => config.from === 'root')) {
         watchRootReplay(crew, this.interrupted, () => !this.moving && this.missing.size === 0);
       }
@@ -134,6 +138,7 @@ export class ThreadCluster implements Cluster {
       throw error;
     }
     this.moving = true;
+    this.supervision.lift();
     try {
       const epoch = ++this.epoch;
       await crew.all((call) => call('freeze', epoch));
@@ -189,7 +194,7 @@ export class ThreadCluster implements Cluster {
     for (const { peer } of spare) await crew.all((call) => call('disconnect', peer));
   }
 
-  private died(crew: Crew, peer: number, cause: unknown): void {
+  private died(crew: Crew, { peer, trying }: Member, cause: unknown): void {
     const { context, streak } = this;
     const fail = (consequence: string): void =>
       context.failed(deathError(context.graph, peer, cause, consequence));
@@ -215,7 +220,10 @@ export class ThreadCluster implements Cluster {
     context.logger.warn(
       `rxstorm: ${death.message} ${context.checkpointed ? 'Going back to the last checkpoint.' : 'Replacing it.'}`,
     );
-    if (context.checkpointed) return context.recover();
+    if (context.checkpointed) {
+      this.supervision.died(death, trying, streak.deaths > 1);
+      return context.recover();
+    }
     this.missing.add(peer);
     context.replacing(true);
     this.repairs = this.repairs
@@ -233,6 +241,7 @@ export class ThreadCluster implements Cluster {
       [...this.missing].filter((other) => other !== peer),
       death,
     );
+    member!.rpc.tell('succeed', []);
     await answerOf(call('place', this.placement, this.epoch));
     await answerOf(
       call(

@@ -100,6 +100,27 @@ describe("a worker's death", () => {
     await expect(run.done).rejects.toThrow(new RegExp(`${reason}.*checkpoints`));
   });
 
+  it('with checkpoints is blamed on the one tuple too, and state stays exact', async () => {
+    const deadLetter = vi.fn();
+    const store = memoryStore();
+    const params = { how: 'exit', counter: shared(), times: 99, counted: true };
+    const run = await start('death', params, { deadLetter, store });
+    expect((await outputs(run, 'count')).at(-1)).toBe(99);
+    expect(deadLetter.mock.calls).toMatchObject([
+      [{ value: 40, input: 40, bolt: 'out', attempts: 2, error: { code: 'WORKER_DIED' } }],
+    ]);
+  });
+
+  it('with checkpoints and no deadLetter names the value, even one that differs each time', async () => {
+    const run = await start('stampedDeath', {}, { store: memoryStore() });
+    await expect(run.done).rejects.toMatchObject({
+      code: 'TUPLE_FAILED',
+      component: 'out',
+      value: { n: 40 },
+      cause: { code: 'WORKER_DIED' },
+    });
+  });
+
   it("with checkpoints loses none of the app's input", async () => {
     const options = { inputs: { in: range(90) }, store: memoryStore(), checkpointInterval: 5 };
     const run = await start('fedDeath', { counter: shared(90) }, options);

@@ -94,7 +94,7 @@ export function observe(placement, scenario, drive = async (start) => (await sta
     outcome.metrics = run?.metrics && (await firstValueFrom(run.metrics));
     return new Evidence(scenario, journal.events(), outcome);
   };
-  const timeLimit = 30_000 + 200 * scenario.backoff;
+  const timeLimit = scenario.lethal ? 600_000 : 30_000 + 200 * scenario.backoff;
   return placement.limits.realTime ? play() : inVirtualTime(play, { timeLimit });
 }
 

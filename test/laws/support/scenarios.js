@@ -29,7 +29,8 @@ const favouring = (favourites, choices) => {
 /**
  * Graphs with their inputs, timings and faults, as plain data. A `chain` can also be written as a
  * pipe. In `realTime` nothing may depend on a short timeout. A `slow` one still has input to read
- * when it is halfway.
+ * when it is halfway. In a `lethal` one a bad tuple kills its worker, and a bolt has one stage,
+ * because a death is blamed on the tuple that entered the bolt.
  */
 export function scenarios(options = {}) {
   const { kinds = KINDS, forms = FORMS, groupings = GROUPINGS, slow = false } = options;
@@ -52,7 +53,7 @@ export function scenarios(options = {}) {
     inputs: fc.array(input, { minLength: 1, maxLength: 2 }),
     tasks: between(1, 4),
     executors: between(1, 4),
-    stages: fc.array(stage, { minLength: 1, maxLength: 3 }),
+    stages: fc.array(stage, { minLength: 1, maxLength: options.lethal ? 1 : 3 }),
     rekeys: fc.boolean(),
     splits: sometimes(5),
   });
@@ -112,7 +113,8 @@ function shape(drawn, options) {
   }
   const replay = from === 'root' ? { retries: 1000, backoff: 0 } : { retries: 2 };
   const bolts = components.slice(spouts.length);
-  return { ...drawn, ...replay, from, timeout, checkpointed, spouts, bolts };
+  const { lethal = false } = options;
+  return { ...drawn, ...replay, from, timeout, checkpointed, lethal, spouts, bolts };
 }
 
 function shapeStages(bolt, drawn, options) {

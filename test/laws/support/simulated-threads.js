@@ -2,6 +2,8 @@ import { serve } from '../../../lib/workers/serve.ts';
 import { pick } from './logic.js';
 import { topologyOf } from './program.js';
 
+const SLOWEST = 8;
+
 /** One end of a channel. Messages are cloned, keep their order, and take a seeded time. */
 class Port {
   closed = false;
@@ -77,7 +79,7 @@ export class SimulatedThreads {
 
   channel() {
     const port = () => {
-      const slowest = [0, 1, 3, 8][this.#draw(4)];
+      const slowest = [0, 1, 3, SLOWEST][this.#draw(4)];
       return new Port(() => this.#draw(slowest + 1));
     };
     const [a, b] = [port(), port()];
@@ -90,6 +92,7 @@ export class SimulatedThreads {
     const running = () => this.alive.includes(thread);
     const journal = {
       log: (...event) => running() && this.journal.log(...event),
+      die: () => running() && this.#kill(thread),
       watch: (value) => this.journal.watch(value),
       attempt: (hash) => (running() ? this.journal.attempt(hash) : Infinity),
     };
@@ -107,11 +110,25 @@ export class SimulatedThreads {
     thread.onDeath(new Error('it was killed'));
   }
 
+  /** It is cut off in the middle of a call, and is missed once its last messages have arrived. */
+  #kill(thread) {
+    this.alive = this.alive.filter((other) => other !== thread);
+    for (const port of thread.ports) port.close();
+    queueMicrotask(() => this.#dispose(thread));
+    const missed = setTimeout(() => thread.onDeath(new Error('it was killed')), SLOWEST + 1);
+    thread.forget = () => clearTimeout(missed);
+  }
+
   #end(thread) {
+    thread.forget?.();
     if (!this.alive.includes(thread)) return;
     this.alive = this.alive.filter((other) => other !== thread);
     for (const port of thread.ports) port.close();
-    // A real thread's timers end with it. This one is cut off already, so no one sees it clean up.
+    this.#dispose(thread);
+  }
+
+  /** A real thread's timers end with it. This one is cut off already, so no one sees it clean up. */
+  #dispose(thread) {
     if (thread.setUp) thread.ports[0].onmessage({ data: { id: 0, method: 'dispose', args: [] } });
   }
 

@@ -15,6 +15,7 @@ export function stageOperator(scenario, journal, bolt, stage, task) {
     const outputs = logic.outputsOf(scenario, bolt, stage, value, call);
     const log = (type, more) => journal.log(type, { call, task, ...more });
     log('start');
+    if (scenario.lethal && logic.isPoison(scenario, stage, call)) journal.die();
     if (hanging) log('hang');
     return {
       call,

@@ -1,6 +1,7 @@
 // Laws 8 and 9: the run is rebalanced, killed, or loses a worker, at generated points.
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
+import { memoryStore } from 'rxstorm/testing';
 import { describe, test } from 'vitest';
 import { readRecords } from '../../../lib/runtime/records.ts';
 import * as laws from './laws.js';
@@ -160,6 +161,42 @@ export function crashLaws(placement, runs, withStore) {
     );
     if (placement.limits.realTime) return;
     test('some of those runs resumed with unfinished tuples', () => assert(seen.resumedTuples > 0));
+  });
+}
+
+/** Law 2 where each recovery brings the bad tuple back. */
+export function lethalLaws(placement, runs) {
+  describe(`${placement.name}, with checkpoints`, () => {
+    let convicted = 0;
+    lawsUnder(placement, runs)(
+      'a tuple that kills its worker is dead-lettered, and no other',
+      {
+        kinds: ['execute', 'executeAsync', 'perTupleAsync', 'stateful', 'batch', 'handSerial'],
+        forms: ['array', 'timeline', 'input'],
+        checkpointed: true,
+        poison: true,
+        lethal: true,
+        faults: false,
+      },
+      { checkpointInterval: fc.constantFrom(2, 1000, Infinity) },
+      async ({ scenario, checkpointInterval }) => {
+        const store = memoryStore();
+        const evidence = await observe(placement, scenario, async (start) => {
+          await (
+            await start(scenario, { store, checkpointInterval, maxRestarts: 30 })
+          ).done;
+        });
+        assert.ifError(evidence.outcome.error);
+        await store.open();
+        checkStored(evidence, await cellsIn(store));
+        checkAtLeastOnce(evidence);
+        for (const { code, attempts } of evidence.of('dead')) {
+          assert.deepEqual([code, attempts], ['WORKER_DIED', scenario.retries + 1]);
+          convicted++;
+        }
+      },
+    );
+    test('some of those runs had such a tuple', () => assert(convicted > 0));
   });
 }
 
