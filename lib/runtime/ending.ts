@@ -35,7 +35,7 @@ export class Ending {
     this.onFinished = onFinished;
   }
 
-  /** Forgets all progress, which is worked out again after a rebalance. */
+  /** Forgets all progress, which is worked out again after a rebalance or a death. */
   reset(): void {
     this.running = this.reported = false;
     this.finishedOn = new Map();
@@ -47,18 +47,9 @@ export class Ending {
     this.advance();
   }
 
-  finishedHere(): string[] {
-    return [...this.finishedOn].filter(([, peers]) => peers.has(this.peer)).map(([id]) => id);
-  }
-
   finished(component: string, peer: number): void {
     this.finishedOn.set(component, (this.finishedOn.get(component) ?? new Set<number>()).add(peer));
     this.advance();
-  }
-
-  /** A peer has died. Its replacement may have more to send. */
-  forget(peer: number): void {
-    for (const peers of this.finishedOn.values()) peers.delete(peer);
   }
 
   taskEnded(component: Component): void {

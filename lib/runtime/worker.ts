@@ -54,7 +54,7 @@ export class Worker implements Site {
   readonly outputs = new Map<string, Outputs>();
   readonly ending: Ending;
   /** By edge index. */
-  routes: Route[] = [];
+  readonly routes: Route[] = [];
   network: Network | undefined;
   private readonly setup: WorkerSetup;
   /** Takes the failures that belong to no task: those of routing and sending. */
@@ -110,8 +110,11 @@ export class Worker implements Site {
     this.network?.pulse(now);
   }
 
-  /** Prepares and builds the tasks that `placement` adds here, and routes every edge by it. */
-  place(placement: Placement): Observable<TaskReport[]> {
+  /**
+   * Prepares and builds the tasks that `placement` adds here, and routes every edge by it. While
+   * `flowing`, routers may hold tuples, so only the edges into the added tasks are routed again.
+   */
+  place(placement: Placement, flowing = false): Observable<TaskReport[]> {
     return defer(() => {
       const added = this.graph.components.flatMap((component) =>
         taskIds(component)
@@ -127,13 +130,16 @@ export class Worker implements Site {
       }
       return (preparing.length > 0 ? forkJoin(preparing) : of([])).pipe(
         map(() => {
-          // A bolt may emit as it is subscribed, so those that it feeds are built and wired first.
-          this.wiring?.unsubscribe();
-          this.wiring = within(this.flow.lifetime);
-          this.routes = [];
+          if (!flowing) {
+            this.wiring?.unsubscribe();
+            this.wiring = within(this.flow.lifetime);
+          }
           const fresh = new Set(added);
+          const renewed = new Set(added.map(({ component }) => component.id));
+          const stale = ({ to }: Edge): boolean => !flowing || renewed.has(to);
+          // A bolt may emit as it is subscribed, so those that it feeds are built and wired first.
           for (const component of this.graph.components.toReversed()) {
-            this.wire(component, placement);
+            this.wire(component, placement, stale);
             for (const task of this.tasksOf(component)) if (fresh.has(task)) task.build();
           }
           this.checkSourcesDiffer();
@@ -232,11 +238,14 @@ export class Worker implements Site {
     return task;
   }
 
-  private wire(component: Component, placement: Placement): void {
+  private wire(component: Component, placement: Placement, stale: (edge: Edge) => boolean): void {
     const outputs = this.outputs.get(component.id)!;
     outputs.routes = this.graph.edges
       .filter(({ from }) => from === component.id)
-      .map((edge) => (this.routes[edge.index] = this.route(edge, placement)));
+      .map((edge) => {
+        if (stale(edge)) this.routes[edge.index] = this.route(edge, placement);
+        return this.routes[edge.index]!;
+      });
     outputs.refresh();
   }
 

@@ -84,8 +84,6 @@ export class Inbox {
   open = 0;
   /** The open runs in which a failure goes back to the root. */
   readonly restartable = new Set<Tree>();
-  /** Called when the last open run is done. */
-  onEmpty: (() => void) | undefined;
   private acks: number[] = [];
   private notes: Note[] = [];
 
@@ -103,7 +101,7 @@ export class Inbox {
     const run = receipt as number;
     const last = acks.length - 3;
     if (tree.restartable) this.restartable.delete(tree);
-    if (--this.open === 0) this.onEmpty?.();
+    this.open--;
     if (failure || stamps) {
       const portable = failure && {
         ...failure,

@@ -16,8 +16,6 @@ export interface LinkOwner {
   watches(link: Link, batch: Batch): boolean;
   intercept(link: Link, arrival: Arrival, index: number, tree: Tree): boolean;
   signal(link: Link, signal: Signal): void;
-  /** The runs that are open in `inbox` have lost their sender. */
-  orphaned(inbox: Inbox): void;
   /** Messages have come. */
   wake(): void;
   flushSoon(): void;
@@ -38,6 +36,7 @@ export class Link implements OutboxOwner {
   private readonly streams = new Map<Address, { component: string; stream: string }>();
   private readonly asked = new Map<number, (values: readonly unknown[]) => void>();
   private nextQuestion = 0;
+  private answers = false;
   private port: Port | undefined;
   private inbox = this.createInbox();
   private queue: LinkMessage[] = [];
@@ -74,6 +73,7 @@ export class Link implements OutboxOwner {
 
   attach(port: Port): void {
     this.port = port;
+    this.answers = true;
     port.onmessage = ({ data }) => {
       this.queue.push(data);
       this.owner.wake();
@@ -85,7 +85,6 @@ export class Link implements OutboxOwner {
     // Its last acks, and its word of what it was trying, decide what is sent again and blamed.
     while (this.step());
     this.close();
-    this.owner.orphaned(this.inbox);
     this.inbox = this.createInbox();
     this.sent = this.received = 0;
     this.toldStalled = false;
@@ -99,6 +98,12 @@ export class Link implements OutboxOwner {
     this.port?.close();
     this.port = undefined;
     this.setPeerStalled(false);
+    this.expectNoAnswers();
+  }
+
+  /** The peer has died. Its last messages may be on their way, but a dead letter cannot wait for it. */
+  expectNoAnswers(): void {
+    this.answers = false;
     for (const answer of this.asked.values()) answer([undefined]);
     this.asked.clear();
   }
@@ -206,7 +211,7 @@ export class Link implements OutboxOwner {
       },
       askRoots: (batch, run) =>
         new Promise((resolve) => {
-          if (inbox !== this.inbox) return resolve([undefined]);
+          if (inbox !== this.inbox || !this.answers) return resolve([undefined]);
           const id = this.nextQuestion++;
           this.asked.set(id, resolve);
           this.post({ type: 'askRoots', id, batch, run });

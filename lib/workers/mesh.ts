@@ -14,10 +14,9 @@ import type { Scope } from '../tuple/scope.ts';
 import { fanOut, type Sink } from '../tuple/sink.ts';
 import type { Tree } from '../tuple/tree.ts';
 import { Gates } from './gates.ts';
-import type { Arrival, Destination, Inbox } from './inbox.ts';
+import type { Arrival, Destination } from './inbox.ts';
 import { Link, type LinkOwner, type Signal } from './link.ts';
 import { edgeOf, taskAddress, taskOf, type Address, type Batch } from './messages.ts';
-import { Orphans } from './orphans.ts';
 import type { Port, Soon } from './platform.ts';
 import { Probation } from './probation.ts';
 import { RemoteTarget } from './remote-target.ts';
@@ -41,7 +40,7 @@ export class Mesh implements Network, LinkOwner {
   readonly links = new Map<number, Link>();
   readonly gates: Gates;
   woken = false;
-  /** Changes with each rebalance, which makes earlier word of the end of input void. */
+  /** Changes with each rebalance or replacement, which makes earlier word of the end of input void. */
   epoch = 0;
   /** Takes this worker's own part of a checkpoint. */
   onCut: () => void = () => {};
@@ -53,7 +52,6 @@ export class Mesh implements Network, LinkOwner {
   /** By edge, then by task index. */
   private destinations: (Destination | undefined)[][] = [];
   private readonly streamSinks = new Map<string, Sink<unknown>>();
-  private readonly orphans = new Orphans();
   private recording: Recording | undefined;
   private opened = false;
   private flushPending = false;
@@ -79,12 +77,7 @@ export class Mesh implements Network, LinkOwner {
     this.links.set(peer, link);
     if (!port) return;
     if (!known) return link.attach(port);
-    this.flow.turn(() => {
-      link.replace(port, death);
-      this.worker.ending.forget(peer);
-      for (const component of this.worker.ending.finishedHere())
-        link.sendLast({ type: 'finished', component, epoch: this.epoch });
-    });
+    this.flow.turn(() => link.replace(port, death));
   }
 
   disconnect(peer: number): void {
@@ -202,10 +195,6 @@ export class Mesh implements Network, LinkOwner {
     this.onPulse(now);
   }
 
-  orphaned(inbox: Inbox): void {
-    this.orphans.adopt(inbox);
-  }
-
   wake(): void {
     if (this.opened) this.flow.wake(this);
   }
@@ -284,8 +273,9 @@ export class Mesh implements Network, LinkOwner {
     if (signal.type === 'news') return this.flow.hear(signal.topic, signal.message);
     if (signal.type === 'marker') return this.markerFrom(link, signal.id);
     const { ending } = this.worker;
-    if (signal.epoch === this.epoch)
-      this.probation.after(() => ending.finished(signal.component, link.peer));
+    this.probation.after(() => {
+      if (signal.epoch === this.epoch) ending.finished(signal.component, link.peer);
+    });
   }
 
   private flush(): void {
@@ -309,13 +299,7 @@ export class Mesh implements Network, LinkOwner {
     const { graph, tasks, taskIds } = this.worker;
     const edge = graph.edges[edgeOf(address)]!;
     const task = tasks.get(taskIds[edge.to]![taskOf(address)]!) as BoltTask;
-    const entry = this.gates.remote(task.entries.get(edge.index)!);
-    // A task whose input has ended has had every tuple. One that comes now is a replacement's repeat.
-    const sink: Sink<unknown> = {
-      push: (value, tree, key) =>
-        task.inputEnded ? this.orphans.outlast(tree) : entry.push(value, tree, key),
-      end: () => {},
-    };
+    const sink = this.gates.remote(task.entries.get(edge.index)!);
     return { sink, keyOf: keyReader(edge.grouping) };
   }
 

@@ -57,6 +57,12 @@ export function checkMovable(moving: readonly TaskReport[]): void {
   }
 }
 
+/** The components that the outputs of these tasks reach. */
+export function fedBy(graph: Graph, tasks: readonly TaskReport[]): string[] {
+  const feeding = tasks.map(({ component }) => component);
+  return downstreamOf(graph, feeding).map(({ id }) => id);
+}
+
 /** Why a run without checkpoints cannot go on after a worker with the tasks `lost` has died, if it cannot. */
 export function whyFatal(
   graph: Graph,
@@ -68,14 +74,9 @@ export function whyFatal(
   const spout = lost.find(({ reopens }) => !reopens);
   if (spout)
     return `It held the place of "${spout.component}" in its source, which nothing can restore.`;
-  const fed = new Set(
-    downstreamOf(
-      graph,
-      lost.map(({ component }) => component),
-    ).map(({ id }) => id),
-  );
+  const fed = fedBy(graph, lost);
   const counter = all.find(
-    ({ component, keepsakes }) => keepsakes.length > 0 && fed.has(component),
+    ({ component, keepsakes }) => keepsakes.length > 0 && fed.includes(component),
   );
   return (
     counter &&

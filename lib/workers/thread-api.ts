@@ -43,6 +43,10 @@ export class ThreadApi extends WorkerApi {
     super.restore(snapshot, traits, withTuples);
   }
 
+  peerDied(peer: number): void {
+    this.mesh.links.get(peer)?.expectNoAnswers();
+  }
+
   /** This worker takes the place of one that died. */
   succeed(): void {
     this.mesh.gates.guardSpouts();
@@ -125,6 +129,23 @@ export class ThreadApi extends WorkerApi {
         };
         for (const taskId of taskIds) worker.tasks.delete(taskId);
         return worker.remove(leaving).pipe(map(() => result));
+      }),
+    );
+  }
+
+  /**
+   * A worker has died, and its replacement will send again what it had not acked. Only running those
+   * tuples tells how their trees end, so the tasks of `fed` whose input has ended finish their work
+   * and give way to new ones. They keep no state, or the run would have failed. `start` must follow.
+   */
+  reopen(fed: readonly string[], placement: Placement, epoch: number): Observable<WorkerSample> {
+    const { worker, mesh } = this;
+    this.freeze(epoch);
+    const ended = worker.bolts.filter((task) => task.inputEnded && fed.includes(task.component.id));
+    return this.evict(ended.map(({ context }) => context.taskId)).pipe(
+      concatMap(({ sample }) => {
+        mesh.forgetDestinations();
+        return worker.place(placement, true).pipe(map(() => sample));
       }),
     );
   }

@@ -1,5 +1,6 @@
 import {
   catchError,
+  defaultIfEmpty,
   defer,
   EMPTY,
   firstValueFrom,
@@ -21,6 +22,7 @@ import {
   checkMovable,
   checkPlaceable,
   deathError,
+  fedBy,
   pinned,
   placementOf,
   whyFatal,
@@ -205,11 +207,10 @@ export class ThreadCluster implements Cluster {
         `That makes ${streak.deaths} deaths in a row, and maxRestarts is ${this.maxRestarts}.`,
       );
     if (!context.checkpointed) {
-      const lost = this.reports.filter(({ taskId }) => this.placement[taskId] === peer);
       if (!context.running()) return fail('The run had not yet started.');
       const reason = this.moving
         ? 'Tasks were being moved.'
-        : whyFatal(context.graph, lost, this.reports);
+        : whyFatal(context.graph, this.tasksOn(peer), this.reports);
       if (reason)
         return fail(
           `${reason} Run with checkpoints (--state DIR, or the store option) to survive this.`,
@@ -226,6 +227,7 @@ export class ThreadCluster implements Cluster {
     }
     this.missing.add(peer);
     context.replacing(true);
+    crew.all((call) => call('peerDied', peer)).catch(unlessGone);
     this.repairs = this.repairs
       .then(() => this.replace(crew, peer, death))
       .catch(unlessGone)
@@ -234,27 +236,35 @@ export class ThreadCluster implements Cluster {
 
   private async replace(crew: Crew, peer: number, death: unknown): Promise<void> {
     await this.backOff();
+    const { context, placement } = this;
     const [member] = await crew.hire([peer]);
-    const { call } = member!.rpc;
+    const { rpc } = member!;
+    const epoch = ++this.epoch;
+    const fed = fedBy(context.graph, this.tasksOn(peer));
+    // One that dies meanwhile has a replacement of its own to come.
+    const samples = await crew.all((call) =>
+      call('reopen', fed, placement, epoch).pipe(defaultIfEmpty(undefined)),
+    );
+    for (const sample of samples) if (sample) context.sampled(sample);
     crew.link(
       member!,
       [...this.missing].filter((other) => other !== peer),
       death,
     );
-    member!.rpc.tell('succeed', []);
-    await answerOf(call('place', this.placement, this.epoch));
-    await answerOf(
-      call(
-        'restore',
-        mergeSnapshots([]),
-        this.reports.flatMap(({ traits }) => traits),
-        0,
-      ),
+    rpc.tell('succeed', []);
+    await answerOf(rpc.call('place', placement, epoch));
+    const traits = this.reports.flatMap((report) => report.traits);
+    await answerOf(rpc.call('restore', mergeSnapshots([]), traits, 0));
+    const started = crew.all((call) =>
+      call('start', context.controls()).pipe(defaultIfEmpty(undefined)),
     );
-    const started = answerOf(call('start', this.context.controls()));
     this.missing.delete(peer);
-    this.context.replacing(this.missing.size > 0);
+    context.replacing(this.missing.size > 0);
     await started;
+  }
+
+  private tasksOn(peer: number): TaskReport[] {
+    return this.reports.filter(({ taskId }) => this.placement[taskId] === peer);
   }
 
   private async backOff(): Promise<void> {

@@ -265,6 +265,32 @@ function checkAcksFollowCommits(evidence) {
   }
 }
 
+/** Its first bolt has ended long before the second, which has bad tuples, is done. */
+function slowTail(grouping) {
+  const bolt = (id, from, tasks, stage) => ({
+    id,
+    inputs: [{ from, stream: 'default', grouping }],
+    tasks,
+    executors: tasks,
+    stages: [{ id: `${id}.0`, concurrency: 1, ...stage }],
+  });
+  return {
+    salt: 1,
+    keys: 6,
+    keyForm: 'number',
+    retries: 2,
+    backoff: 20,
+    timeout: 1000,
+    from: 'failure',
+    deadLetter: 'sync',
+    spouts: [{ id: 's0', form: 'input', count: 24, tasks: 1, maxPending: 1000, gap: 0 }],
+    bolts: [
+      bolt('b0', 's0', 1, { kind: 'execute', wait: 0 }),
+      bolt('b1', 'b0', 3, { kind: 'executeAsync', wait: 100, poisoned: true }),
+    ],
+  };
+}
+
 /** With no store, a death either costs only repeats of stateless work, or ends the run. */
 export function deathLaws(placement, runs) {
   const law = lawsUnder(placement, runs);
@@ -283,6 +309,11 @@ export function deathLaws(placement, runs) {
     const settled = evidence.of('ack', 'nack').map(({ root }) => root);
     laws.assertSame(settled, evidence.expected.roots, 'law 1, each value is settled once');
     laws.checkAcks(evidence);
+    laws.assertIncludes(
+      evidence.of('dead').flatMap(({ roots }) => roots),
+      evidence.of('nack').map(({ root }) => root),
+      'law 1, failed with no dead letter',
+    );
     checkAtLeastOnce(evidence);
     const applied = evidence.of('done').filter((event) => event.applied !== undefined);
     const due = statefulCalls(evidence).map(({ call }) => call);
@@ -295,10 +326,24 @@ export function deathLaws(placement, runs) {
   describe(`${placement.name}, when one dies`, () => {
     law(
       'stateless work goes on, and the innocent are not dead-lettered',
-      { kinds: without(MOVABLE, 'stateful'), forms: ['input'], lateFailures: false, poison: true },
+      {
+        kinds: without(KINDS, 'perTask', 'stateful'),
+        forms: ['input'],
+        lateFailures: false,
+        poison: true,
+      },
       deaths,
       async (drawn) => checkSurvived(await play(drawn.scenario, drawn.deaths)),
     );
+    test('a death after the end of input has passed it gives each value its true verdict', async () => {
+      for (const grouping of ['shuffle', 'fields'])
+        for (const which of [0, 1, 2])
+          for (const after of [0.55, 0.75]) {
+            const evidence = await play(slowTail(grouping), [{ after, which }]);
+            assert(evidence.expected.dead.length > 0);
+            checkSurvived(evidence);
+          }
+    });
     law(
       'the run never goes on with wrong counts',
       { kinds: MOVABLE, forms: ['input', 'array'], lateFailures: false },
