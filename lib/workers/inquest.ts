@@ -1,3 +1,4 @@
+import { map } from 'rxjs';
 import type { Supervision } from '../runtime/checkpointer.ts';
 import { toPortableOrText } from '../runtime/portable.ts';
 import { unlessGone, type Crew } from './crew.ts';
@@ -17,7 +18,7 @@ export class Inquest implements Supervision {
   private stage: 'closed' | 'watch' | 'probation' = 'closed';
   private readonly charges = new Map<string, Charge>();
   private crew: Crew | undefined;
-  private standings: readonly Standing[] = [];
+  private standings: readonly (Standing & { peer: number })[] = [];
   /** The milliseconds that count towards the end of this stage, as of `lookedAt`. */
   private spent = 0;
   private lookedAt = 0;
@@ -45,8 +46,10 @@ export class Inquest implements Supervision {
 
   async beforeCut(): Promise<void> {
     if (this.stage !== 'probation') return;
-    const standings = await this.crew!.all((call) => call('recess')).catch(unlessGone);
-    this.standings = standings?.flatMap((standing) => standing ?? []) ?? [];
+    const standings = await this.crew!.all((call, peer) =>
+      call('recess').pipe(map((standing) => (standing ? [{ ...standing, peer }] : []))),
+    ).catch(unlessGone);
+    this.standings = standings?.flat() ?? [];
   }
 
   afterCut(stored: boolean): void {
@@ -56,8 +59,12 @@ export class Inquest implements Supervision {
     if (this.stage === 'watch' && this.spent > WATCH) this.enter('closed');
     if (this.stage !== 'probation') return;
     const over = (stored && some('convicted')) || this.spent > LONGEST_PROBATION;
-    if (over && !some('charged')) this.lift();
-    else for (const { rpc } of this.crew!.members.values()) rpc.tell('proceed', []);
+    const charged = some('charged');
+    if (over && !charged) return this.lift();
+    // Culprits on several workers would take turns, and reach `maxRestarts` before any verdict.
+    for (const standing of this.standings)
+      if (standing.charged === charged)
+        this.crew!.members.get(standing.peer)?.rpc.tell('proceed', []);
   }
 
   /** Ends probation, which cannot go on without checkpoints. */

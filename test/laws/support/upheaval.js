@@ -168,6 +168,22 @@ export function crashLaws(placement, runs, withStore) {
 export function lethalLaws(placement, runs) {
   describe(`${placement.name}, with checkpoints`, () => {
     let convicted = 0;
+    const check = async (scenario, checkpointInterval) => {
+      const store = memoryStore();
+      const evidence = await observe(placement, scenario, async (start) => {
+        await (
+          await start(scenario, { store, checkpointInterval })
+        ).done;
+      });
+      assert.ifError(evidence.outcome.error);
+      await store.open();
+      checkStored(evidence, await cellsIn(store));
+      checkAtLeastOnce(evidence);
+      for (const { code, attempts } of evidence.of('dead')) {
+        assert.deepEqual([code, attempts], ['WORKER_DIED', scenario.retries + 1]);
+        convicted++;
+      }
+    };
     lawsUnder(placement, runs)(
       'a tuple that kills its worker is dead-lettered, and no other',
       {
@@ -179,23 +195,13 @@ export function lethalLaws(placement, runs) {
         faults: false,
       },
       { checkpointInterval: fc.constantFrom(2, 1000, Infinity) },
-      async ({ scenario, checkpointInterval }) => {
-        const store = memoryStore();
-        const evidence = await observe(placement, scenario, async (start) => {
-          await (
-            await start(scenario, { store, checkpointInterval, maxRestarts: 30 })
-          ).done;
-        });
-        assert.ifError(evidence.outcome.error);
-        await store.open();
-        checkStored(evidence, await cellsIn(store));
-        checkAtLeastOnce(evidence);
-        for (const { code, attempts } of evidence.of('dead')) {
-          assert.deepEqual([code, attempts], ['WORKER_DIED', scenario.retries + 1]);
-          convicted++;
-        }
-      },
+      ({ scenario, checkpointInterval }) => check(scenario, checkpointInterval),
     );
+    test('culprits on several workers do not add up to maxRestarts', async () => {
+      const scenario = { ...slowTail('shuffle'), checkpointed: true, lethal: true, retries: 6 };
+      scenario.spouts[0].count = 48;
+      await check(scenario, 1000);
+    });
     test('some of those runs had such a tuple', () => assert(convicted > 0));
   });
 }
