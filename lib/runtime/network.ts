@@ -3,6 +3,7 @@ import type { Edge } from '../graph/graph.ts';
 import type { Target } from '../grouping/router.ts';
 import type { Scope } from '../tuple/scope.ts';
 import type { Unfinished } from '../tuple/task.ts';
+import type { Tree } from '../tuple/tree.ts';
 import type { Entry } from './bolt-task.ts';
 import type { SavedTuple } from './snapshot.ts';
 
@@ -34,5 +35,7 @@ export interface Network {
   traffic(): number;
   /** Makes the checkpoint `id` a consistent cut: has this worker take its own part, then gives the tuples that were on their way here. */
   cut(id: number): Observable<SavedTuple[] | undefined>;
+  /** May give a tuple of this cut the spout value that another worker has. */
+  label(tuple: SavedTuple, tree: Tree): void;
   pulse(now: number): void;
 }

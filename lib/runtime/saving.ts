@@ -22,8 +22,11 @@ import type { Worker } from './worker.ts';
 
 // Turns what a worker's tasks hold into a Snapshot, and back. Users' values in one are portable.
 
-/** Between two turns: the state that has changed, the spouts' positions and the unfinished tuples. */
-export function takeCut(worker: Worker): Cut {
+/**
+ * Between two turns: the state that has changed, the spouts' positions and the unfinished tuples.
+ * The tree of each tuple is added to `trees`.
+ */
+export function takeCut(worker: Worker, trees: Tree[] = []): Cut {
   const tasks = [...worker.tasks.values()];
   const tuples: SavedTuple[] = [];
   let blockedBy: string | undefined;
@@ -39,6 +42,7 @@ export function takeCut(worker: Worker): Cut {
           key: saveKey(key),
           root: savedRoot(tree),
         });
+        trees.push(tree);
       } catch {
         blockedBy = component;
       }

@@ -1,5 +1,6 @@
 import { map, of, tap, type Observable } from 'rxjs';
 import { watchEventTime } from '../time/progress.ts';
+import type { Tree } from '../tuple/tree.ts';
 import type { WorkerSample } from './metrics.ts';
 import type { TaskReport } from './running-task.ts';
 import { detach, pushTuples, restoreState, takeCut } from './saving.ts';
@@ -104,8 +105,10 @@ export class WorkerApi {
   }
 
   protected takeOwnCut(): void {
+    const trees: Tree[] = [];
     // The tasks go on, and may change their state in place, before this is stored.
-    this.own = detach(takeCut(this.worker));
+    this.own = detach(takeCut(this.worker, trees));
+    this.own.tuples.forEach((tuple, index) => this.worker.network?.label(tuple, trees[index]!));
     this.acks.push(...this.worker.spouts.map(({ spout }) => spout.takeAcks()));
   }
 

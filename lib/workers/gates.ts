@@ -6,6 +6,7 @@ import type { Entrant } from '../runtime/network.ts';
 import type { SavedTuple } from '../runtime/snapshot.ts';
 import type { Worker } from '../runtime/worker.ts';
 import type { Sink } from '../tuple/sink.ts';
+import type { Tree } from '../tuple/tree.ts';
 import type { Probation } from './probation.ts';
 import { Remand, type Charge, type Standing } from './remand.ts';
 
@@ -70,8 +71,8 @@ export class Gates {
   }
 
   /** The tuples that wait at the gates. Undefined if one cannot be saved. */
-  save(): SavedTuple[] | undefined {
-    return this.remanded ? this.remanded.save() : [];
+  save(label: (tuple: SavedTuple, tree: Tree) => void): SavedTuple[] | undefined {
+    return this.remanded ? this.remanded.save(label) : [];
   }
 
   proceed(): void {

@@ -39,9 +39,12 @@ export class Inquest implements Supervision {
   launched(crew: Crew): void {
     this.crew = crew;
     this.lookedAt = Date.now();
-    if (this.stage !== 'probation') return;
-    for (const { rpc, peer } of crew.members.values())
-      rpc.tell('remand', [this.charges, `${this.lookedAt}/${peer}`]);
+    if (this.stage === 'closed') return;
+    for (const { rpc, peer } of crew.members.values()) {
+      rpc.tell('succeed', []);
+      if (this.stage === 'probation')
+        rpc.tell('remand', [this.charges, `${this.lookedAt}/${peer}`]);
+    }
   }
 
   async beforeCut(): Promise<void> {

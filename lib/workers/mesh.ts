@@ -1,4 +1,4 @@
-import { AsyncSubject, type Observable } from 'rxjs';
+import { AsyncSubject, concatMap, type Observable } from 'rxjs';
 import type { Edge } from '../graph/graph.ts';
 import { findComponent } from '../graph/plan.ts';
 import { keyReader, type Target } from '../grouping/router.ts';
@@ -20,6 +20,7 @@ import { edgeOf, taskAddress, taskOf, type Address, type Batch } from './message
 import type { Port, Soon } from './platform.ts';
 import { Probation } from './probation.ts';
 import { RemoteTarget } from './remote-target.ts';
+import { RootLabels } from './root-labels.ts';
 
 /** Inside long synchronous work, what waits to be sent goes out after this many milliseconds. */
 const LONGEST_LINGER = 1;
@@ -53,6 +54,7 @@ export class Mesh implements Network, LinkOwner {
   private destinations: (Destination | undefined)[][] = [];
   private readonly streamSinks = new Map<string, Sink<unknown>>();
   private recording: Recording | undefined;
+  private labels: RootLabels | undefined;
   private opened = false;
   private flushPending = false;
   private flushedAt = 0;
@@ -89,6 +91,12 @@ export class Mesh implements Network, LinkOwner {
   /** Tells the others when a spout here waits for trees, which their batches may be holding. */
   shareStalls(): void {
     this.flow.whenQuiet.add(this.noticeStall);
+  }
+
+  /** This worker was started after a death. */
+  succeed(): void {
+    if (this.worker.checkpointed) this.labels = new RootLabels();
+    else this.gates.guardSpouts();
   }
 
   /** The tasks here have changed. */
@@ -187,7 +195,15 @@ export class Mesh implements Network, LinkOwner {
   }
 
   cut(id: number): Observable<SavedTuple[] | undefined> {
-    return this.join(id).result;
+    const { labels } = this;
+    const { result } = this.join(id);
+    return labels
+      ? result.pipe(concatMap((tuples) => labels.settled().then(() => tuples)))
+      : result;
+  }
+
+  label(tuple: SavedTuple, tree: Tree): void {
+    if (tuple.root === undefined) this.labels?.label(tuple, tree);
   }
 
   pulse(now: number): void {
@@ -249,13 +265,15 @@ export class Mesh implements Network, LinkOwner {
     const { index: edge, to } = edges[edgeOf(address)]!;
     if (this.recording?.open.has(link)) {
       const value = structuredClone(arrival.values[index]);
-      this.recording.tuples.push({
+      const tuple = {
         component: to,
         at: { taskIndex: taskOf(address), edge },
         value,
         key: this.keyFor(address, value),
         root: undefined,
-      });
+      };
+      this.recording.tuples.push(tuple);
+      this.label(tuple, tree);
       return false;
     }
     this.probation.detain({
@@ -314,7 +332,7 @@ export class Mesh implements Network, LinkOwner {
     const links = [...this.links.values()];
     this.flush();
     this.onCut();
-    const detained = this.gates.save();
+    const detained = this.gates.save((tuple, tree) => this.label(tuple, tree));
     const blocked = !detained || links.some((link) => link.outbox.waiting > 0);
     for (const link of links) link.send({ type: 'marker', id });
     return (this.recording = {

@@ -1,10 +1,10 @@
 import { findComponent } from '../graph/plan.ts';
 import type { Entrant } from '../runtime/network.ts';
-import { fromPortable, toPortable, toPortableOrText } from '../runtime/portable.ts';
+import { fromPortable, toPortable } from '../runtime/portable.ts';
 import { saveKey, type SavedTuple } from '../runtime/snapshot.ts';
 import type { Worker } from '../runtime/worker.ts';
 import { giveUp } from '../tuple/dead-letter.ts';
-import { rootValues } from '../tuple/tree.ts';
+import type { Tree } from '../tuple/tree.ts';
 import type { Detainee, Probation } from './probation.ts';
 
 /** The deaths that are blamed on one tuple. `error` is the last, and is portable. */
@@ -27,8 +27,6 @@ interface Remanded extends Detainee {
   readonly id: string;
   readonly entrant: Entrant;
   ready: boolean;
-  /** Its spout value, once the worker that has it has answered. */
-  roots: readonly unknown[] | undefined;
 }
 
 /**
@@ -65,7 +63,6 @@ export class Remand {
 
   detain(entrant: Entrant, deliver: () => void): void {
     const { component, tree, id = `${this.prefix}/${this.count++}` } = entrant;
-    const roots = rootValues(tree);
     const remanded: Remanded = {
       id,
       entrant,
@@ -73,14 +70,12 @@ export class Remand {
       tree,
       suspect: false,
       ready: false,
-      roots: Array.isArray(roots) ? roots : undefined,
       deliver: () => {
         this.waiting.delete(remanded);
         if (!this.convict(remanded)) deliver();
       },
       announce: (running) => this.report(running ? id : undefined),
     };
-    if (!Array.isArray(roots)) void roots.then((values) => (remanded.roots = values));
     this.waiting.add(remanded);
     this.probation.detain(remanded);
   }
@@ -94,22 +89,25 @@ export class Remand {
   }
 
   /** The waiting tuples, for a checkpoint. Undefined if one cannot be saved. */
-  save(): SavedTuple[] | undefined {
-    this.saved = [...this.waiting].filter(({ roots }) => roots);
+  save(label: (tuple: SavedTuple, tree: Tree) => void): SavedTuple[] | undefined {
+    this.saved = [...this.waiting];
+    let tuples: SavedTuple[];
     try {
-      return structuredClone(
-        Array.from(this.waiting, ({ id, roots, entrant: { component, at, value, key } }) => ({
+      tuples = structuredClone(
+        this.saved.map(({ id, entrant: { component, at, value, key } }) => ({
           id,
           component,
           at,
           value: toPortable(value),
           key: saveKey(key),
-          root: toPortableOrText(roots?.[0]),
+          root: undefined,
         })),
       );
     } catch {
       return undefined;
     }
+    tuples.forEach((tuple, index) => label(tuple, this.saved[index]!.tree));
+    return tuples;
   }
 
   /** The checkpoint is over. Even if it could not be stored, its tuples must run for a later one to be. */

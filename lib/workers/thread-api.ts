@@ -47,9 +47,8 @@ export class ThreadApi extends WorkerApi {
     this.mesh.links.get(peer)?.expectNoAnswers();
   }
 
-  /** This worker takes the place of one that died. */
   succeed(): void {
-    this.mesh.gates.guardSpouts();
+    this.mesh.succeed();
   }
 
   recess(): Observable<Standing | undefined> {

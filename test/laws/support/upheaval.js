@@ -179,8 +179,11 @@ export function lethalLaws(placement, runs) {
       await store.open();
       checkStored(evidence, await cellsIn(store));
       checkAtLeastOnce(evidence);
-      for (const { code, attempts } of evidence.of('dead')) {
+      for (const { code, attempts, root, roots } of evidence.of('dead')) {
         assert.deepEqual([code, attempts], ['WORKER_DIED', scenario.retries + 1]);
+        // Only the checkpoint from before the first death may have a tuple without its root.
+        if (checkpointInterval === Infinity)
+          assert.match(String(roots[0]), /^s\d+:\d+$/, `law 2, the letter for ${root} has no root`);
         convicted++;
       }
     };
@@ -197,10 +200,10 @@ export function lethalLaws(placement, runs) {
       { checkpointInterval: fc.constantFrom(2, 1000, Infinity) },
       ({ scenario, checkpointInterval }) => check(scenario, checkpointInterval),
     );
-    test('culprits on several workers do not add up to maxRestarts', async () => {
+    test('culprits on several workers keep their roots, and do not add up to maxRestarts', async () => {
       const scenario = { ...slowTail('shuffle'), checkpointed: true, lethal: true, retries: 6 };
       scenario.spouts[0].count = 48;
-      await check(scenario, 1000);
+      await check(scenario, Infinity);
     });
     test('some of those runs had such a tuple', () => assert(convicted > 0));
   });
