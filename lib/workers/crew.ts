@@ -7,6 +7,8 @@ import {
   firstValueFrom,
   forkJoin,
   of,
+  ReplaySubject,
+  takeUntil,
   tap,
   timeout,
   timer,
@@ -57,6 +59,7 @@ export class Crew {
   /** The threads that are linked and may be called, by peer. */
   readonly members = new Map<number, Member>();
   disbanded = false;
+  readonly ended = new ReplaySubject<void>(1);
   private readonly context: ClusterContext;
   private readonly platform: Platform;
   private readonly events: CrewEvents;
@@ -86,6 +89,11 @@ export class Crew {
   all<R>(ask: (call: Caller<ThreadApi>, peer: number) => Observable<R>): Promise<R[]> {
     if (this.disbanded) return Promise.reject(new Gone());
     return answerOf(forkJoin(Array.from(this.callers(), ([peer, call]) => ask(call, peer))));
+  }
+
+  /** Rejects with `Gone` if the crew is disbanded first, so that no timer outlives the run. */
+  wait(delay: number): Promise<unknown> {
+    return answerOf(timer(delay).pipe(takeUntil(this.ended)));
   }
 
   /** Starts threads, and resolves once each has built the topology. They are not linked yet. */
@@ -149,7 +157,7 @@ export class Crew {
         sent === all.reduce((sum, each) => sum + each.received, 0);
       if (calm && sent === before) return;
       before = calm ? sent : -1;
-      if (!calm) await firstValueFrom(timer(pause));
+      if (!calm) await this.wait(pause);
     }
   }
 
@@ -174,6 +182,7 @@ export class Crew {
   async disband(): Promise<void> {
     if (this.disbanded) return;
     this.disbanded = true;
+    this.ended.next();
     await Promise.all([this.dispose(this.own.dispose()), this.dismiss([...this.hired])]);
   }
 

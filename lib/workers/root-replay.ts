@@ -1,4 +1,4 @@
-import { exhaustMap, filter, interval, takeUntil, type Observable } from 'rxjs';
+import { exhaustMap, filter, interval, takeUntil } from 'rxjs';
 import { unlessGone, type Crew } from './crew.ts';
 
 const POLL = 100;
@@ -7,7 +7,7 @@ const POLL = 100;
  * Lets the end of input past spouts that replay from the root, once no bolt on any worker is at work.
  * What is still open then is in stock operators, which may be waiting for that very end.
  */
-export function watchRootReplay(crew: Crew, until: Observable<void>, settled: () => boolean): void {
+export function watchRootReplay(crew: Crew, settled: () => boolean): void {
   const stuck = async (): Promise<boolean> => {
     const all = await crew.all((call) => call('rootReplay'));
     return settled() && all.some(({ waiting }) => waiting) && !all.some(({ working }) => working);
@@ -25,7 +25,7 @@ export function watchRootReplay(crew: Crew, until: Observable<void>, settled: ()
     .pipe(
       filter(settled),
       exhaustMap(() => look().catch(unlessGone)),
-      takeUntil(until),
+      takeUntil(crew.ended),
     )
     .subscribe();
 }

@@ -1,5 +1,5 @@
 import { AsyncSubject, defer, EMPTY, type Observable } from 'rxjs';
-import { directCaller, type Caller } from '../runtime/cluster.ts';
+import { directCaller, type Args, type Caller } from '../runtime/cluster.ts';
 import { fromPortable, toPortableOrText } from '../runtime/portable.ts';
 import type { Port } from './platform.ts';
 
@@ -44,7 +44,7 @@ export class Rpc<Theirs> {
   /** Sends a call and forgets it. The ports among `transfer` go with it. */
   tell<M extends keyof Theirs>(
     method: M,
-    args: Theirs[M] extends (...args: infer A) => unknown ? A : never,
+    args: Args<Theirs, M>,
     transfer: readonly Port[] = [],
   ): void {
     if (this.closed) for (const port of transfer) port.close();

@@ -31,7 +31,7 @@ export interface CallerApi {
   deadLetter(component: string, letter: DeadLetter): Observable<unknown>;
 }
 
-export class ServedApi extends ThreadApi {
+class ServedApi extends ThreadApi {
   private readonly caller: { interest: Interest };
   private readonly rpc: Rpc<CallerApi>;
 

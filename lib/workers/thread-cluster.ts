@@ -1,15 +1,4 @@
-import {
-  catchError,
-  defaultIfEmpty,
-  defer,
-  EMPTY,
-  firstValueFrom,
-  takeUntil,
-  Subject,
-  throwError,
-  timer,
-  type Observable,
-} from 'rxjs';
+import { catchError, defaultIfEmpty, defer, EMPTY, throwError, type Observable } from 'rxjs';
 import { plan, type Parallelism, type Plan } from '../graph/plan.ts';
 import { restoreAll, type Caller, type Cluster, type ClusterContext } from '../runtime/cluster.ts';
 import type { TaskReport } from '../runtime/running-task.ts';
@@ -55,7 +44,6 @@ export class ThreadCluster implements Cluster {
   private readonly context: ClusterContext;
   private readonly platform: Platform;
   private readonly maxRestarts: number;
-  private readonly interrupted = new Subject<void>();
   private crew: Crew | undefined;
   private reports: TaskReport[] = [];
   /** The replacements under way, one after another. It never rejects. */
@@ -87,16 +75,16 @@ export class ThreadCluster implements Cluster {
 
   launch(): Observable<TaskReport[]> {
     return defer(async () => {
-      if (this.restarts > 0) await this.backOff();
-      const crew = (this.crew = new Crew(this.context, this.platform, {
+      const crew: Crew = (this.crew = new Crew(this.context, this.platform, {
         died: (member, cause) => this.died(crew, member, cause),
         deadLettered: () => void (this.streak.deaths = 0),
         finished: () => this.context.finished(),
-      })) as Crew;
+      }));
+      if (this.restarts > 0) await this.backOff(crew);
       for (const member of await crew.hire(range(1, this.plan.workers.length))) crew.link(member);
       this.supervision.launched(crew);
       if (this.context.graph.components.some(({ config }) => config.from === 'root')) {
-        watchRootReplay(crew, this.interrupted, () => !this.moving && this.missing.size === 0);
+        watchRootReplay(crew, () => !this.moving && this.missing.size === 0);
       }
       return this.place(crew);
     }).pipe(
@@ -111,9 +99,10 @@ export class ThreadCluster implements Cluster {
   async settle(): Promise<boolean> {
     const { crew, epoch } = this;
     for (;;) {
+      const { restarts } = this;
       await this.repairs;
       if (!crew || crew.disbanded || epoch !== this.epoch) return false;
-      const { restarts } = this;
+      if (restarts !== this.restarts) continue;
       await crew.drain().catch(unlessGone);
       if (restarts === this.restarts && !crew.disbanded && epoch === this.epoch) return true;
     }
@@ -173,7 +162,6 @@ export class ThreadCluster implements Cluster {
 
   shutdown(): Observable<unknown> {
     return defer(() => {
-      this.interrupted.next();
       this.missing.clear();
       return (this.closing = Promise.all([this.closing, this.crew?.disband()]).then(() => {}));
     });
@@ -189,7 +177,7 @@ export class ThreadCluster implements Cluster {
   private async release(crew: Crew, count: number): Promise<void> {
     const spare = [...crew.members.values()].filter(({ peer }) => peer > count);
     for (const { rpc } of spare) {
-      while ((await answerOf(rpc.call('activity'))).busy.length > 0) await firstValueFrom(timer(5));
+      while ((await answerOf(rpc.call('activity'))).busy.length > 0) await crew.wait(5);
     }
     if (spare.length > 0) await crew.drain();
     await crew.dismiss(spare);
@@ -235,7 +223,7 @@ export class ThreadCluster implements Cluster {
   }
 
   private async replace(crew: Crew, peer: number, death: unknown): Promise<void> {
-    await this.backOff();
+    await this.backOff(crew);
     const { context, placement } = this;
     const [member] = await crew.hire([peer]);
     const { rpc } = member!;
@@ -267,8 +255,8 @@ export class ThreadCluster implements Cluster {
     return this.reports.filter(({ taskId }) => this.placement[taskId] === peer);
   }
 
-  private async backOff(): Promise<void> {
+  private backOff(crew: Crew): Promise<unknown> {
     const delay = Math.min(LONGEST_BACKOFF, backoffAfter(Math.max(1, this.streak.deaths), BACKOFF));
-    await answerOf(timer(delay).pipe(takeUntil(this.interrupted)));
+    return crew.wait(delay);
   }
 }

@@ -303,13 +303,14 @@ function slowTail(grouping) {
 /** With no store, a death either costs only repeats of stateless work, or ends the run. */
 export function deathLaws(placement, runs) {
   const law = lawsUnder(placement, runs);
-  const deaths = { deaths: steps({ which: fc.nat(2) }, 2) };
+  const deaths = { deaths: steps({ which: fc.nat(2), delay: fc.constantFrom(0, 0, 30, 60) }, 3) };
   const play = (scenario, list) =>
     observe(placement, scenario, async (start, journal) => {
       const run = await start();
-      for (const { after, which } of list) {
+      for (const { after, which, delay = 0 } of list) {
         await reached(run, journal, 1 + after * callsIn(scenario));
-        if (run.status === 'active') run.threads.crash(which);
+        if (delay > 0) await pause(delay);
+        if (['active', 'recovering'].includes(run.status)) run.threads.crash(which);
       }
       await run.done;
     });
@@ -352,6 +353,16 @@ export function deathLaws(placement, runs) {
             assert(evidence.expected.dead.length > 0);
             checkSurvived(evidence);
           }
+    });
+    test('a run that is killed while workers are being replaced leaves no timer', async () => {
+      const { outcome } = await observe(placement, slowTail('shuffle'), async (start, journal) => {
+        const run = await start();
+        await reached(run, journal, 30);
+        run.threads.crash(0);
+        run.threads.crash(0);
+        await run.kill();
+      });
+      assert.deepEqual([outcome.error, outcome.timers, outcome.threads], [undefined, 0, 0]);
     });
     law(
       'the run never goes on with wrong counts',
