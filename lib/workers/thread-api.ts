@@ -1,4 +1,4 @@
-import { concatMap, first, startWith, interval, map, type Observable } from 'rxjs';
+import { concatMap, filter, interval, map, Observable, startWith, take, takeUntil } from 'rxjs';
 import type { BoltTask } from '../runtime/bolt-task.ts';
 import type { WorkerSample } from '../runtime/metrics.ts';
 import { fromPortable } from '../runtime/portable.ts';
@@ -116,9 +116,16 @@ export class ThreadApi extends WorkerApi {
   ): Observable<{ snapshot: Snapshot; changes: SavedState[]; sample: WorkerSample }> {
     const { worker } = this;
     const leaving = this.tasks(taskIds);
+    const disposed = new Observable<void>((subscriber) => {
+      const notify = (): void => subscriber.next();
+      worker.flow.lifetime.add(notify);
+      return () => worker.flow.lifetime.remove(notify);
+    });
     return interval(POLL).pipe(
       startWith(0),
-      first(() => leaving.every(isStill)),
+      takeUntil(disposed),
+      filter(() => leaving.every(isStill)),
+      take(1),
       concatMap(() => {
         const result = {
           snapshot: structuredClone(takeEverything(leaving)),
