@@ -92,7 +92,7 @@ export class Ending {
     };
     const next = (): void => {
       if (--left > 0) return;
-      if (network) network.after(finish);
+      if (network?.after) network.after(finish);
       else finish();
     };
     for (const { router } of routes) router.whenEmpty(next);

@@ -125,7 +125,7 @@ export function pushTuples(worker: Worker, tuples: readonly SavedTuple[], owner:
       worker.policyOf(findComponent(components, component)),
     );
     const admit = (key: Key, deliver: (key: Key) => void): void =>
-      worker.network
+      worker.network?.admit
         ? worker.network.admit({ ...tuple, value, key, tree }, () => deliver(key))
         : deliver(key);
     if ('holder' in at) {

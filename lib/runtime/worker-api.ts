@@ -108,7 +108,7 @@ export class WorkerApi {
     const trees: Tree[] = [];
     // The tasks go on, and may change their state in place, before this is stored.
     this.own = detach(takeCut(this.worker, trees));
-    this.own.tuples.forEach((tuple, index) => this.worker.network?.label(tuple, trees[index]!));
+    this.own.tuples.forEach((tuple, index) => this.worker.network?.label?.(tuple, trees[index]!));
     this.acks.push(...this.worker.spouts.map(({ spout }) => spout.takeAcks()));
   }
 

@@ -255,7 +255,7 @@ export class Worker implements Site {
     const targets = taskIds(to).map((taskId, taskIndex) => {
       const task = this.tasks.get(taskId) as BoltTask | undefined;
       const entry = task?.entries.get(edge.index);
-      if (entry) return this.network?.local(entry) ?? entry;
+      if (entry) return this.network?.local?.(entry) ?? entry;
       return this.network!.target(placement[taskId]!, edge, taskIndex, scope);
     });
     return new Route(scope, edge, to, targets);
