@@ -10,7 +10,7 @@ import {
 import { keyedBy } from '../lib/grouping/keyed-by.ts';
 import { KEY_SELECTOR, type KeySelector } from '../lib/key/selector.ts';
 import { Reducer, type Reduction } from '../lib/state/reducer.ts';
-import { StatefulHandler } from '../lib/state/stateful.ts';
+import { StatefulSink } from '../lib/state/stateful.ts';
 import type { Bolt } from '../lib/tuple/bolt.ts';
 import type { Sink } from '../lib/tuple/sink.ts';
 import { stageOperator } from '../lib/tuple/stage.ts';
@@ -55,7 +55,7 @@ export function stateful<In, S, Out = S>(options: StatefulOptions<S, In, Out>): 
   const parts = { reducer: new Reducer(options), emit, ttl, volatile };
   const bolt: Bolt<In, Out> = stageOperator(
     name,
-    (out: Sink<Out>, scope) => new StatefulHandler(scope, name, parts, out).runner,
+    (out: Sink<Out>, scope) => new StatefulSink(scope, name, parts, out),
   );
   return keyedBy(name, key, bolt);
 }

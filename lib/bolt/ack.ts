@@ -6,6 +6,7 @@ import { PLAIN, type Tree } from '../tuple/tree.ts';
 
 /** The end of every tree. Returning from `push` without a hold is the ack. */
 export class AckSink<T> implements Sink<T> {
+  readonly keyless = true;
   private readonly subscriber: Subscriber<T>;
   private readonly scope: Scope;
 

@@ -3,7 +3,7 @@ import { show } from '../errors/show.ts';
 import { StormError } from '../errors/storm-error.ts';
 import type { Key } from '../key/key.ts';
 import { isThenable } from '../tuple/dead-letter.ts';
-import type { Sink } from '../tuple/sink.ts';
+import { shortcut, type Sink } from '../tuple/sink.ts';
 import type { TaskContext } from '../tuple/task.ts';
 import type { Tree } from '../tuple/tree.ts';
 import { LazyContext, type CallContext } from './call-context.ts';
@@ -66,7 +66,7 @@ export class ExecuteHandler<In, Out> implements Handler<In, Out> {
     out: Sink<Out>,
   ) {
     this.fn = fn;
-    this.out = out;
+    this.out = shortcut(out);
     this.context = new LazyContext(task);
   }
 

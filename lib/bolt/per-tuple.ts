@@ -1,6 +1,6 @@
 import { Observable, type Observer, type Subscription } from 'rxjs';
 import type { Key } from '../key/key.ts';
-import type { Sink } from '../tuple/sink.ts';
+import { shortcut, type Sink } from '../tuple/sink.ts';
 import type { Tree } from '../tuple/tree.ts';
 import type { AnyOperator } from './operators.ts';
 import { Call, type Handler } from './runner.ts';
@@ -46,7 +46,7 @@ export class PerTupleHandler implements Handler<unknown, unknown> {
 
   constructor(operator: AnyOperator, out: Sink<unknown>) {
     this.operator = operator;
-    this.out = out;
+    this.out = shortcut(out);
   }
 
   attempt(value: unknown, tree: Tree, key: Key): Call<unknown> | undefined {

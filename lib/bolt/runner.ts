@@ -110,15 +110,30 @@ export class Runner<In, Out> implements Sink<In> {
   }
 
   push(value: In, tree: Tree, key: Key): void {
+    if (!this.claim(value, tree, key)) return;
+    this.attempt(value, tree, key, undefined);
+    this.release();
+  }
+
+  /** True if the tuple may be attempted now, which `release` ends. Otherwise the runner takes it. */
+  claim(value: In, tree: Tree, key: Key): boolean {
     const { backlog } = this;
-    if (tree === PLAIN) return refusePlain(this.scope, backlog.name, value);
     const crowded = backlog.size > 0 && !backlog.queue.admits(key);
-    if (this.active || this.running >= this.slots || crowded) {
-      backlog.queue.add(backlog.hold(value, tree, key));
-      return this.resume();
+    if (tree === PLAIN || this.active || this.running >= this.slots || crowded) {
+      this.enqueue(value, tree, key);
+      return false;
     }
     this.active = true;
-    this.attempt(value, tree, key, undefined);
+    return true;
+  }
+
+  /** The attempt at a claimed tuple threw. */
+  retry(value: In, tree: Tree, key: Key, error: unknown): void {
+    this.backlog.fail(this.backlog.hold(value, tree, key), error);
+  }
+
+  release(): void {
+    const { backlog } = this;
     this.active = false;
     if (backlog.size > 0 && backlog.queue.size > 0) this.resume();
   }
@@ -191,6 +206,13 @@ export class Runner<In, Out> implements Sink<In> {
     this.active = active;
     this.resume();
     flow.leave();
+  }
+
+  private enqueue(value: In, tree: Tree, key: Key): void {
+    const { backlog } = this;
+    if (tree === PLAIN) return refusePlain(this.scope, backlog.name, value);
+    backlog.queue.add(backlog.hold(value, tree, key));
+    this.resume();
   }
 
   private attempt(value: In, tree: Tree, key: Key, job: Job<In> | undefined): void {

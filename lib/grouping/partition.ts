@@ -2,7 +2,7 @@ import type { Observable } from 'rxjs';
 import { check, COUNT, FUNCTION, type Rule } from '../errors/check.ts';
 import type { Key } from '../key/key.ts';
 import { nameIn, within, type Scope } from '../tuple/scope.ts';
-import type { Sink } from '../tuple/sink.ts';
+import { shortcut, type Sink } from '../tuple/sink.ts';
 import { connect, stageOutput } from '../tuple/stage.ts';
 import { Task } from '../tuple/task.ts';
 import type { Tree } from '../tuple/tree.ts';
@@ -19,6 +19,7 @@ export const TASK_COUNT: Rule = [
 
 /** Joins the outputs of a grouping's tasks. The grouping's keys end here. */
 class Merge<T> implements Sink<T> {
+  readonly passesTo: Sink<T> | undefined;
   private readonly out: Sink<T>;
   private readonly key: symbol | undefined;
   private readonly onEnd: () => void;
@@ -26,6 +27,7 @@ class Merge<T> implements Sink<T> {
 
   constructor(out: Sink<T>, count: number, key: symbol | undefined, onEnd: () => void) {
     this.out = out;
+    this.passesTo = key === undefined || shortcut(out).keyless ? shortcut(out) : undefined;
     this.open = count;
     this.key = key;
     this.onEnd = onEnd;

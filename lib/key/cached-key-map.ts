@@ -4,8 +4,10 @@ import type { Key } from './key.ts';
 
 const MAX_BITS = 16;
 const HASH_BITS = 30;
-/** How many slots a key may be from its own. */
-const REACH = 4;
+/** A slot is a hash, its key and its value, so that memory can fetch the last two side by side. */
+const WIDTH = 3;
+/** How far a key may be from its own slot. */
+const REACH = 4 * WIDTH;
 /** Past this length, V8's own hash is the faster. */
 const MAX_LENGTH = 40;
 
@@ -16,27 +18,19 @@ const MAX_LENGTH = 40;
  * no more than a few probes.
  */
 export class CachedKeyMap<V extends { readonly key: Key }> extends KeyMap<V> {
-  /** Pairs of a hash and its value. */
-  private slots: (number | V)[] = emptySlots(0);
+  private slots: (Key | V)[] = emptySlots(0);
   private bits = 0;
 
   override get(key: Key): V | undefined {
     if (typeof key !== 'string' || key.length > MAX_LENGTH) return super.get(key);
     const { slots } = this;
     const hash = lastHashOf(key);
-    // The high bits, since all of a task's keys may share the low ones.
-    const home = (hash >> (HASH_BITS - this.bits)) << 1;
+    const home = this.homeOf(hash);
     let slot = home;
-    for (; slot < home + 2 * REACH && (slots[slot] as number) >= 0; slot += 2) {
-      if (slots[slot] === hash && (slots[slot + 1] as V).key === key) return slots[slot + 1] as V;
+    for (; slot < home + REACH && (slots[slot] as number) >= 0; slot += WIDTH) {
+      if (slots[slot] === hash && slots[slot + 1] === key) return slots[slot + 2] as V;
     }
-    const value = super.get(key);
-    if (value !== undefined) {
-      if (slot === home + 2 * REACH) slot -= 2;
-      slots[slot] = hash;
-      slots[slot + 1] = value;
-    }
-    return value;
+    return this.load(key, hash, Math.min(slot, home + REACH - WIDTH));
   }
 
   override set(key: Key, value: V): void {
@@ -53,13 +47,27 @@ export class CachedKeyMap<V extends { readonly key: Key }> extends KeyMap<V> {
     this.forget(key);
   }
 
+  /** By the high bits, since all of a task's keys may share the low ones. */
+  private homeOf(hash: number): number {
+    return (hash >> (HASH_BITS - this.bits)) * WIDTH;
+  }
+
+  private load(key: string, hash: number, slot: number): V | undefined {
+    const { slots } = this;
+    const value = super.get(key);
+    if (value === undefined) return undefined;
+    slots[slot] = hash;
+    slots[slot + 1] = value.key;
+    return (slots[slot + 2] = value);
+  }
+
   private forget(key: Key): void {
     if (typeof key !== 'string' || key.length > MAX_LENGTH) return;
-    const home = (lastHashOf(key) >> (HASH_BITS - this.bits)) << 1;
-    this.slots.fill(-1, home, home + 2 * REACH);
+    const home = this.homeOf(lastHashOf(key));
+    this.slots.fill(-1, home, home + REACH);
   }
 }
 
-function emptySlots<V>(bits: number): (number | V)[] {
-  return Array.from({ length: 2 * ((1 << bits) + REACH) }, () => -1);
+function emptySlots<V>(bits: number): (Key | V)[] {
+  return Array.from({ length: (WIDTH << bits) + REACH }, () => -1);
 }

@@ -1,8 +1,8 @@
-import { Runner, type Handler } from '../bolt/runner.ts';
+import { Runner } from '../bolt/runner.ts';
 import { StormError } from '../errors/storm-error.ts';
 import { EVERY_KEY, keyValue, LOST_KEY, type Key } from '../key/key.ts';
 import type { Scope } from '../tuple/scope.ts';
-import type { Sink } from '../tuple/sink.ts';
+import { shortcut, type Sink } from '../tuple/sink.ts';
 import { isTick } from '../tuple/tick.ts';
 import type { Tree } from '../tuple/tree.ts';
 import { KeyedState } from './keyed-state.ts';
@@ -21,8 +21,8 @@ export function lostKeyError(): StormError {
   return new StormError('NO_KEY', message, { permanent: true });
 }
 
-export class StatefulHandler<S, In, Out> implements Handler<In, Out> {
-  readonly runner: Runner<In, Out>;
+export class StatefulSink<S, In, Out> implements Sink<In> {
+  private readonly runner: Runner<In, Out>;
   private readonly reducer: Reducer<S, In>;
   private readonly emit: StatefulParts<S, In, Out>['emit'];
   private readonly state: KeyedState<S>;
@@ -33,7 +33,7 @@ export class StatefulHandler<S, In, Out> implements Handler<In, Out> {
     const { reducer, emit, ttl, volatile } = parts;
     this.reducer = reducer;
     this.emit = emit;
-    this.out = out;
+    this.out = shortcut(out);
     this.expires = ttl !== undefined;
     this.state = new KeyedState(scope, {
       name,
@@ -41,10 +41,26 @@ export class StatefulHandler<S, In, Out> implements Handler<In, Out> {
       ttl,
       onRestore: (cell) => reducer.adopt(cell.state),
     });
-    this.runner = new Runner(scope, name, 1, this, out);
+    this.runner = new Runner(scope, name, 1, { attempt: this.attempt.bind(this) }, out);
   }
 
-  attempt(value: In, tree: Tree, key: Key): undefined {
+  /** The runner's `push` serves every kind of bolt, so the compiler cannot inline this one into it. */
+  push(value: In, tree: Tree, key: Key): void {
+    const { runner } = this;
+    if (!runner.claim(value, tree, key)) return;
+    try {
+      this.attempt(value, tree, key);
+    } catch (error) {
+      runner.retry(value, tree, key, error);
+    }
+    runner.release();
+  }
+
+  end(): void {
+    this.runner.end();
+  }
+
+  private attempt(value: In, tree: Tree, key: Key): undefined {
     const { state, reducer, emit } = this;
     if (typeof key === 'symbol' && this.spread(value, tree, key)) return;
     const cell = state.get(key);

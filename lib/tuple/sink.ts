@@ -10,6 +10,15 @@ export interface Sink<T> {
   push(value: T, tree: Tree, key: Key): void;
   /** No more input. A sink passes this on once it has nothing left to run or retry. */
   end(): void;
+  /** It does not read `key`. */
+  readonly keyless?: boolean;
+  /** The sink to which its `push` only passes tuples on. */
+  readonly passesTo?: Sink<T> | undefined;
+}
+
+/** Where to push for `sink`, with no hop between. Its `end` is still to be called on `sink`. */
+export function shortcut<T>(sink: Sink<T>): Sink<T> {
+  return sink.passesTo ?? sink;
 }
 
 /** One sink that feeds all of `sinks`. */
