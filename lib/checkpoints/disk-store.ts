@@ -49,7 +49,7 @@ class DiskStore implements Store {
   async open(): Promise<void> {
     const { open } = await import('lmdb').catch((cause: unknown) => {
       throw new StormError(
-        'MISSING_PACKAGE',
+        'MISSING_PEER',
         'checkpoints on disk need the lmdb package. Install it: npm install lmdb',
         { cause },
       );

@@ -17,6 +17,7 @@ import {
   type Source,
 } from '../spout/source.ts';
 import type { RunOptions } from './run.ts';
+import { errorIn } from './running-task.ts';
 
 /**
  * A source of the app's, opened once for a whole run. An Observable is subscribed to at once, so
@@ -42,8 +43,9 @@ export class LiveInput implements Source<unknown> {
     source: ObservableInput<unknown>,
     keep: boolean,
     lifetime: Subscription,
-    fail: (error: unknown) => void,
+    failRun: (error: unknown) => void,
   ) {
+    const fail = (error: unknown): void => failRun(errorIn(component.id, error));
     this.name = component.id;
     this.keep = keep;
     const task = { taskIndex: 0, taskCount: 1 } as Feed['task'];

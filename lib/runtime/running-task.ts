@@ -184,15 +184,8 @@ export abstract class RunningTask<C extends Component = Component> {
     };
   }
 
-  /** An error from the user's own code says nothing of where it ran. */
   protected named(error: unknown): unknown {
-    if (Object(error).component !== undefined) return error;
-    const code: unknown =
-      Object(error).name === 'StormError' ? Object(error).code : 'COMPONENT_FAILED';
-    return new StormError(String(code), messageOf(error), {
-      component: this.component.id,
-      cause: error,
-    });
+    return errorIn(this.component.id, error);
   }
 
   private hook(
@@ -216,6 +209,14 @@ export abstract class RunningTask<C extends Component = Component> {
       return refuse(cause);
     }
   }
+}
+
+/** An error from the user's own code says nothing of where it ran. */
+export function errorIn(component: string, error: unknown): unknown {
+  if (Object(error).component !== undefined) return error;
+  const code: unknown =
+    Object(error).name === 'StormError' ? Object(error).code : 'COMPONENT_FAILED';
+  return new StormError(String(code), messageOf(error), { component, cause: error });
 }
 
 function labelled(logger: Logger, label: string): Logger {

@@ -88,6 +88,21 @@ describe('wiring', () => {
     await expect(topology.run().done).rejects.toMatchObject({ code: 'INVALID_TASK' });
   });
 
+  it.each(['input', 'Subject'])('names the %s spout whose source fails', async (kind) => {
+    const topology = new Topology('failing');
+    const source = new Subject();
+    const cause = new Error('socket closed');
+    if (kind === 'input') topology.input('feed');
+    else topology.spout('feed', source);
+    const run = topology.run(kind === 'input' ? { inputs: { feed: source } } : {});
+    source.error(cause);
+    await expect(run.done).rejects.toMatchObject({
+      code: 'COMPONENT_FAILED',
+      component: 'feed',
+      cause,
+    });
+  });
+
   it('gives a tick to every key of a stateful bolt', () => {
     const topology = new Topology('ticks');
     const words = topology.input('words');
