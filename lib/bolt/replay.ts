@@ -76,7 +76,7 @@ class RootReplay<T> implements Sink<T>, TreeOwner {
 
   end(): void {
     this.state = 'ending';
-    this.scope.flow.stall(1);
+    this.scope.flow.stalled++;
     this.scope.flow.whenQuiet.add(this.endIfDone);
     this.scope.flow.turn();
   }
@@ -130,7 +130,7 @@ class RootReplay<T> implements Sink<T>, TreeOwner {
   /** No tree can run again from here. */
   private seal(): void {
     const { flow } = this.scope;
-    if (this.state === 'ending') flow.stall(-1);
+    if (this.state === 'ending') flow.stalled--;
     this.state = 'ended';
     flow.whenQuiet.delete(this.endIfDone);
     for (const tree of this.open) tree.restartable = false;

@@ -101,6 +101,7 @@ export class Flow {
           sleeper.pump();
         }
       } while (this.whenQuiet.size > 0 && this.working === 0 && this.stir());
+      if (this.outer) this.stallOuter(this.stalled > 0 && this.working === 0);
     }
     this.depth--;
   }
@@ -143,20 +144,12 @@ export class Flow {
 
   /** From now on `outer` takes this flow's tuples. */
   join(outer: Flow): void {
+    if (outer === this.outer) return;
+    this.stallOuter(false);
     this.outer = outer;
     outer.refusal ??= this.refusal;
-    this.stall(0);
-  }
-
-  /** Changes `stalled`, and tells the outer flow, whose batches may be what the spout waits for. */
-  stall(change: number): void {
-    const { outer } = this;
-    this.stalled += change;
-    if (!outer || this.stallsOuter === this.stalled > 0) return;
-    this.stallsOuter = !this.stallsOuter;
-    outer.beginVisit();
-    outer.stall(this.stallsOuter ? 1 : -1);
-    outer.endVisit();
+    this.lifetime.add(() => this.stallOuter(false));
+    this.stallOuter(this.stalled > 0 && this.working === 0);
   }
 
   /** Ends `lifetime` with the run at the latest. */
@@ -195,6 +188,17 @@ export class Flow {
     const listeners = this.listeners.get(topic) ?? new Set();
     this.listeners.set(topic, listeners.add(listener));
     return () => listeners.delete(listener);
+  }
+
+  /** Tells the outer flow whether its batches are all that a spout here can be waiting for. */
+  private stallOuter(stalls: boolean): void {
+    const { outer } = this;
+    if (!outer || stalls === this.stallsOuter) return;
+    this.stallsOuter = stalls;
+    outer.beginVisit();
+    outer.stalled += stalls ? 1 : -1;
+    if (outer.outer) outer.stallOuter(outer.stalled > 0 && outer.working === 0);
+    outer.endVisit();
   }
 
   private takeDueTurn(): void {

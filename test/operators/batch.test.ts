@@ -52,6 +52,16 @@ test('it flushes early for a spout that was subscribed late', async () => {
   expect(await valuesOf(output)).toEqual([4, 4, 2]);
 });
 
+test('a late spout that waits for its own bolts gets full batches', async () => {
+  const slow = execute(async (n) => (await sleep(2), [n]));
+  const output = timer(1).pipe(
+    switchMap(() => spout(upTo(60), { maxPending: 20 }).pipe(slow)),
+    sizes({ size: 10, time: 10_000 }),
+    ack(),
+  );
+  expect(await valuesOf(output)).toEqual([10, 10, 10, 10, 10, 10]);
+});
+
 test('an early flush waits for the tuples that are on their way', async () => {
   for (const before of [delay(5), execute(async (n) => (await sleep(5), [n]))]) {
     const output = spout(upTo(20), { maxPending: 10 }).pipe(before, sizes({ size: 100 }), ack());
