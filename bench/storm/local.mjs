@@ -9,6 +9,6 @@ if (race.executors > 1) {
     await runOnWorkers(new URL('topology.mjs', import.meta.url), options)
   ).done;
 } else {
-  await build(race).run().done;
+  await (await build(race)).run().done;
 }
 process.stdin.resume();

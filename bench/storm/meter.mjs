@@ -1,6 +1,6 @@
 // Our side of the race's spout. It measures and reports as Race.java does.
 import { readFileSync, writeFileSync } from 'node:fs';
-import { END, SOURCE, WAIT } from '../../dist/lib/spout/source.js';
+import { END, SOURCE, WAIT } from 'rxstorm';
 
 /**
  * Emits the text over and over, at `rate` lines a second or as fast as they are acked. After the

@@ -1,10 +1,10 @@
 // Our side of the race, to run here or to submit.
 import { appendFileSync } from 'node:fs';
 import { execute, stateful, Topology } from 'rxstorm';
-import { shellBolt } from 'rxstorm/multilang';
+
 import { meter } from './meter.mjs';
 
-export default (race) => {
+export default async (race) => {
   const { work, child, report, maxPending, stored, executors = 1 } = race;
   const topology = new Topology('race', { maxPending, volatile: !stored });
   // The text is endless, so there is no place in it to go back to.
@@ -25,7 +25,7 @@ export default (race) => {
     return topology;
   }
   const split = child
-    ? shellBolt('node', [child], { outputFields: ['value'] })
+    ? (await import('rxstorm/multilang')).shellBolt('node', [child], { outputFields: ['value'] })
     : execute((line) => line.split(' '));
   const words = topology.bolt('split', lines.shuffleGrouping(), split, { executors });
   const count = stateful({ initial: 0, update: (n) => n + 1, emit: take });
