@@ -56,7 +56,9 @@ export class BoltTask extends RunningTask<BoltComponent> {
         tree.release();
       };
       this.ticking.add(
-        interval(every).subscribe(() => open || this.exit.ended || this.site.flow.turn(send)),
+        interval(every).subscribe(() => {
+          if (!open && !this.exit.ended && this.site.mayTick()) this.site.flow.turn(send);
+        }),
       );
     }
   }

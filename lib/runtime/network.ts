@@ -26,6 +26,8 @@ export interface Network {
   local?(entry: Entry): Target<unknown>;
   /** Calls `deliver` when the tuple may enter its task. */
   admit?(entrant: Entrant, deliver: () => void): void;
+  /** Whether a tuple runs alone here, and would be blamed for a death. */
+  onTrial?(): boolean;
   /** Runs `work` behind the tuples that wait in front of tasks. */
   after?(work: () => void): void;
   /** Tells the others, behind its last tuple, that this worker has no more from `component`. */

@@ -22,6 +22,7 @@ export interface Site {
   readonly taskIds: Readonly<Record<string, readonly number[]>>;
   readonly upstream: Host['upstream'];
   policyOf(component: Component): Policy;
+  mayTick(): boolean;
   /** Called now and then from inside long synchronous work. */
   pulse(now: number): void;
 }

@@ -106,6 +106,10 @@ export class Worker implements Site {
     return toPolicy({ ...component.config, deadLetter: this.setup.deadLetter(component) });
   }
 
+  mayTick(): boolean {
+    return !this.network?.onTrial?.();
+  }
+
   pulse(now: number): void {
     this.network?.pulse(now);
   }

@@ -79,6 +79,7 @@ export class Spout<T> implements TreeOwner, Sleeper {
   private unacked: Tree[] = [];
   private active = true;
   private paused = false;
+  private held = false;
   private stopping = false;
   private stalled = false;
   private ended = false;
@@ -150,6 +151,12 @@ export class Spout<T> implements TreeOwner, Sleeper {
     this.scope.flow.wake(this);
   }
 
+  /** Stops its reading, or lets it go on, without telling the source. */
+  hold(held: boolean): void {
+    this.held = held;
+    if (!held) this.scope.flow.wake(this);
+  }
+
   /** Ends the input early. What has been read, or buffered, is still processed. */
   stop(): void {
     if (this.stopping) return;
@@ -172,7 +179,7 @@ export class Spout<T> implements TreeOwner, Sleeper {
     // Trees that finish within this loop need not wake it.
     this.woken = true;
     while (this.active && this.pending + this.calls < this.maxPending && !lifetime.closed) {
-      if ((this.paused && !this.stopping) || pacer?.mustRest()) break;
+      if (((this.paused || this.held) && !this.stopping) || pacer?.mustRest()) break;
       let value;
       try {
         value = this.stopping && !reader.drain ? END : reader.read();
@@ -238,9 +245,8 @@ export class Spout<T> implements TreeOwner, Sleeper {
   }
 
   private setStalled(stalled: boolean): void {
-    if (stalled === this.stalled) return;
+    this.scope.flow.stalled += Number(stalled) - Number(this.stalled);
     this.stalled = stalled;
-    this.scope.flow.stall(stalled ? 1 : -1);
   }
 
   private reject(tree: Tree, error: unknown): void {

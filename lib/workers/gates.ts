@@ -75,15 +75,22 @@ export class Gates {
     return this.remanded ? this.remanded.save(label) : [];
   }
 
-  proceed(): void {
-    this.remanded?.proceed();
+  /** The tasks are built, and about to start. */
+  open(): void {
+    this.remanded?.holdSpouts(true);
+  }
+
+  proceed(busy: boolean): void {
+    this.remanded?.proceed(busy);
   }
 
   /** What waits goes in within this turn, so no later checkpoint can miss it. */
   lift(): void {
-    if (!this.remanded) return;
+    const { remanded } = this;
+    if (!remanded) return;
     this.remanded = undefined;
     this.probation.lift();
+    remanded.holdSpouts(false);
   }
 
   private gate(entry: Entry): Sink<unknown> {

@@ -6,7 +6,7 @@ import type { Charge, Standing } from './remand.ts';
 
 /** For this long after a death or a verdict, checkpoints are frequent. */
 const WATCH = 5000;
-/** Probation ends without a verdict after this many milliseconds with tuples waiting, and no death. */
+/** Probation ends without a verdict after this many milliseconds with no death. */
 const LONGEST_PROBATION = 60_000;
 
 /**
@@ -57,7 +57,7 @@ export class Inquest implements Supervision {
 
   afterCut(stored: boolean): void {
     const some = (fact: keyof Standing): boolean => this.standings.some((each) => each[fact]);
-    if (this.stage === 'watch' || some('busy')) this.spent += Date.now() - this.lookedAt;
+    this.spent += Date.now() - this.lookedAt;
     this.lookedAt = Date.now();
     if (this.stage === 'watch' && this.spent > WATCH) this.enter('closed');
     if (this.stage !== 'probation') return;
@@ -67,7 +67,7 @@ export class Inquest implements Supervision {
     // Culprits on several workers would take turns, and reach `maxRestarts` before any verdict.
     for (const standing of this.standings)
       if (standing.charged === charged)
-        this.crew!.members.get(standing.peer)?.rpc.tell('proceed', []);
+        this.crew!.members.get(standing.peer)?.rpc.tell('proceed', [some('busy')]);
   }
 
   /** Ends probation, which cannot go on without checkpoints. */

@@ -133,6 +133,10 @@ export class Mesh implements Network, LinkOwner {
     this.gates.admit(entrant, deliver);
   }
 
+  onTrial(): boolean {
+    return this.probation.onTrial;
+  }
+
   after(work: () => void): void {
     this.probation.after(work);
   }
@@ -158,6 +162,7 @@ export class Mesh implements Network, LinkOwner {
   }
 
   open(): void {
+    if (!this.opened) this.gates.open();
     this.opened = true;
     this.wake();
   }

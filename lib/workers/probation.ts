@@ -1,4 +1,4 @@
-import { Subscription, timer } from 'rxjs';
+import { interval, Subscription } from 'rxjs';
 import type { Worker } from '../runtime/worker.ts';
 import type { Flow } from '../tuple/flow.ts';
 import type { Tree } from '../tuple/tree.ts';
@@ -18,6 +18,8 @@ export interface Detainee {
 
 /** The longest that a user's operators may hold a lone tuple before they are given more. */
 const LONGEST_PATIENCE = 5000;
+/** A call that stands still for half of this, or of the shortest timeout, may be waiting for company. */
+const LONGEST_CALL = 30_000;
 
 /**
  * After a death, a worker runs one tuple at a time and says which, so that another death is blamed on
@@ -33,7 +35,9 @@ export class Probation {
   private readonly queues: Map<string, Set<Detainee>>;
   /** Components with an operator such as `bufferCount`, which gives nothing for a lone tuple. */
   private readonly exempt = new Set<string>();
-  private readonly patience: number;
+  private readonly timeout: number;
+  /** No tuple runs alone, since that would only make calls time out. */
+  private waived = false;
   private readonly deferred: (() => void)[] = [];
   private waiting = 0;
   private trial: Detainee | undefined;
@@ -51,9 +55,9 @@ export class Probation {
     this.flow = worker.flow;
     this.working = working;
     this.queues = new Map(components.toReversed().map(({ id }) => [id, new Set()]));
-    this.patience = Math.min(
-      LONGEST_PATIENCE,
-      ...components.map(({ config }) => (config.timeout ?? Infinity) / 2),
+    this.timeout = Math.min(
+      LONGEST_CALL,
+      ...components.map(({ config }) => config.timeout ?? Infinity),
     );
   }
 
@@ -66,6 +70,10 @@ export class Probation {
     return this.waiting + this.deferred.length > 0 || this.trial !== undefined;
   }
 
+  get onTrial(): boolean {
+    return this.trial !== undefined;
+  }
+
   /** Keeps probation on until `lift`. */
   impose(): void {
     if (this.reasons++ > 0) return;
@@ -76,6 +84,7 @@ export class Probation {
 
   lift(): void {
     if (--this.reasons > 0) return;
+    this.waived = false;
     this.flow.stalled--;
     this.flow.whenQuiet.delete(this.noticeCalm);
     this.alarm.unsubscribe();
@@ -98,9 +107,14 @@ export class Probation {
     this.flow.wake(this);
   }
 
-  /** Starts no tuple until `resume`, and calls `then` once none is on trial. */
-  recess(then: () => void): void {
+  /** Starts no tuple until `resume`. */
+  adjourn(): void {
     this.inRecess = true;
+  }
+
+  /** Adjourns, and calls `then` once no tuple is on trial. */
+  recess(then: () => void): void {
+    this.adjourn();
     this.onRecess = then;
     this.flow.wake(this);
   }
@@ -129,7 +143,7 @@ export class Probation {
   }
 
   private start(detainee: Detainee): void {
-    const alone = this.reasons > 0 && !this.exempt.has(detainee.component);
+    const alone = this.reasons > 0 && !this.waived && !this.exempt.has(detainee.component);
     if (alone) (this.trial = detainee).announce(true);
     detainee.deliver();
     detainee.tree.release();
@@ -139,7 +153,7 @@ export class Probation {
   /** Ends the trial if the tasks have finished, and else waits for that. */
   private isFree(): boolean {
     if (this.reasons === 0) return true;
-    if (!this.isCalm()) {
+    if (!this.waived && !this.isCalm()) {
       if (this.alarm.closed) this.wait();
       return false;
     }
@@ -166,12 +180,31 @@ export class Probation {
   }
 
   private wait(): void {
-    this.alarm = timer(this.patience, this.patience).subscribe(() => {
+    const patience = Math.min(LONGEST_PATIENCE, this.timeout / 2);
+    this.alarm = interval(patience).subscribe(() => {
       if (this.working()) return;
       for (const component of this.holders()) this.exempt.add(component);
       this.flow.wake(this);
     });
+    this.alarm.add(this.watchCalls());
     this.flow.lifetime.add(this.alarm);
+  }
+
+  /** A client or a child that works in batches may never answer a lone call. */
+  private watchCalls(): Subscription {
+    const progress = (): number =>
+      this.worker.bolts.reduce((sum, { meter }) => sum + meter.received + meter.failed, 0);
+    let seen = progress();
+    let stillQuarters = 0;
+    return interval(this.timeout / 4).subscribe(() => {
+      const now = progress();
+      const calling = this.flow.working > 0 && this.holders().length > 0;
+      stillQuarters = calling && now === seen ? stillQuarters + 1 : 0;
+      seen = now;
+      if (stillQuarters < 2) return;
+      this.waived = true;
+      this.flow.wake(this);
+    });
   }
 
   private readonly noticeCalm = (): boolean => {

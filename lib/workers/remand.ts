@@ -110,10 +110,19 @@ export class Remand {
     return tuples;
   }
 
-  /** The checkpoint is over. Even if it could not be stored, its tuples must run for a later one to be. */
-  proceed(): void {
+  /**
+   * The checkpoint is over. Even if it could not be stored, its tuples must run for a later one to be.
+   * Spouts read only while no worker is `busy`: restored tuples do not count against `maxPending`, so
+   * each recovery would add as many again, and a spout that dies must not be taken for a tuple.
+   */
+  proceed(busy: boolean): void {
+    this.holdSpouts(busy || this.saved.length > 0);
     for (const remanded of this.saved.splice(0)) remanded.ready = true;
     this.probation.resume();
+  }
+
+  holdSpouts(held: boolean): void {
+    for (const { spout } of this.worker.spouts) spout.hold(held);
   }
 
   /** Gives up on a tuple that is out of retries. */
@@ -127,6 +136,8 @@ export class Remand {
     const casualty = { bolt: component, input: entrant.value, error, attempts: charge.deaths };
     // Its trial lasts until `deadLetter` has it, so no checkpoint is without it before that.
     worker.flow.working++;
+    // A death in the next trial would undo the verdict, unless a checkpoint comes first.
+    this.probation.adjourn();
     tree.retain();
     giveUp(scope, tree, scope.policy, casualty, () => {
       worker.flow.working--;

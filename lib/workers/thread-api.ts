@@ -55,8 +55,8 @@ export class ThreadApi extends WorkerApi {
     return this.mesh.gates.recess();
   }
 
-  proceed(): void {
-    this.mesh.gates.proceed();
+  proceed(busy: boolean): void {
+    this.mesh.gates.proceed(busy);
   }
 
   lift(): void {

@@ -121,6 +121,29 @@ describe("a worker's death", () => {
     });
   });
 
+  it('with checkpoints gives each of several culprits one letter, in bounded memory', async () => {
+    const deadLetter = vi.fn();
+    const store = memoryStore();
+    const commit = vi.spyOn(store, 'commit');
+    const run = await start('culprits', {}, { deadLetter, store, workers: 1 });
+    expect(new Set(await outputs(run)).size).toBe(297);
+    expect(deadLetter.mock.calls.map(([{ input }]) => input)).toEqual([2, 3, 9]);
+    const saved = commit.mock.calls.map(([records]) => new Map(records).get('progress')?.tuples);
+    expect(Math.max(...saved.map((tuples) => tuples?.length ?? 0))).toBe(20);
+  });
+
+  it('with checkpoints blames no tuple for a tick', async () => {
+    const deadLetter = vi.fn();
+    const run = await start('tickDeath', {}, { deadLetter, store: memoryStore(), workers: 1 });
+    expect(new Set(await outputs(run))).toEqual(new Set(range(5)));
+    expect(deadLetter).not.toHaveBeenCalled();
+  });
+
+  it('does not starve a bolt that answers only several calls at once', async () => {
+    const run = await start('company', { counter: shared() }, { store: memoryStore(), workers: 1 });
+    expect(sorted(await outputs(run))).toEqual(range(20));
+  });
+
   it("with checkpoints loses none of the app's input", async () => {
     const options = { inputs: { in: range(90) }, store: memoryStore(), checkpointInterval: 5 };
     const run = await start('fedDeath', { counter: shared(90) }, options);
