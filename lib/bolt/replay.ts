@@ -1,5 +1,6 @@
 import { Subscription } from 'rxjs';
 import type { Key } from '../key/key.ts';
+import { Roster } from '../key/roster.ts';
 import { Backlog } from '../tuple/backlog.ts';
 import { NO_REPLAY, type Policy } from '../tuple/policy.ts';
 import { nameIn, type Scope } from '../tuple/scope.ts';
@@ -51,7 +52,7 @@ class RootReplay<T> implements Sink<T>, TreeOwner {
   private readonly policy: Policy;
   private readonly out: Sink<T>;
   private readonly backlog: Backlog<T>;
-  private readonly open = new Set<Tree>();
+  private readonly open = new Roster<Tree, Tree>();
   private state: 'running' | 'ending' | 'ended' = 'running';
 
   constructor(scope: Scope, policy: Policy, out: Sink<T>) {
@@ -110,7 +111,7 @@ class RootReplay<T> implements Sink<T>, TreeOwner {
     tree.policy = this.policy;
     tree.restartable = true;
     tree.receipt = run;
-    this.open.add(tree);
+    this.open.set(tree, tree);
     this.out.push(run.value, tree, run.key);
     tree.release();
   }
@@ -133,6 +134,6 @@ class RootReplay<T> implements Sink<T>, TreeOwner {
     if (this.state === 'ending') flow.stalled--;
     this.state = 'ended';
     flow.whenQuiet.delete(this.endIfDone);
-    for (const tree of this.open) tree.restartable = false;
+    for (const tree of this.open.values()) tree.restartable = false;
   }
 }

@@ -1,9 +1,10 @@
 import { isComposite, type Key } from './key.ts';
+import { Roster } from './roster.ts';
 
 /** A Map whose keys compare by content. Composite ids live apart, so they never meet a string. */
 export class KeyMap<V> {
-  private readonly simple = new Map<Key, V>();
-  private readonly composite = new Map<string, V>();
+  private readonly simple = new Roster<Key, V>();
+  private readonly composite = new Roster<string, V>();
 
   get size(): number {
     return this.simple.size + this.composite.size;

@@ -1,3 +1,4 @@
+import { Roster } from '../key/roster.ts';
 import type { Tree } from '../tuple/tree.ts';
 import { markOf, newLane, type Board, type Lane, type Mark } from './report.ts';
 
@@ -19,7 +20,7 @@ export class Prefix {
   /** How many trees are open. */
   size = 0;
   private readonly board: Board;
-  private readonly links = new Map<Tree, Link>();
+  private readonly links = new Roster<Tree, Link>();
   private first: Link | undefined;
   private last: Link | undefined;
   /** Most trees finish before the next one opens, so the newest gets a link only then. */

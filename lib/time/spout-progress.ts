@@ -1,3 +1,4 @@
+import { Roster } from '../key/roster.ts';
 import type { Flow, SpoutWatcher, WatchedSpout } from '../tuple/flow.ts';
 import type { Tree } from '../tuple/tree.ts';
 import { Alignment } from './alignment.ts';
@@ -17,7 +18,7 @@ export class SpoutProgress implements SpoutWatcher {
   private readonly whole: Prefix;
   private readonly partitions = new Map<string, Prefix>();
   /** The partition of each open tree that has one, but for the newest, which most often finishes first. */
-  private readonly homes = new Map<Tree, Prefix>();
+  private readonly homes = new Roster<Tree, Prefix>();
   private newest: Tree | undefined;
   private newestHome: Prefix;
   private announced = false;

@@ -1,5 +1,6 @@
 import { isStormError, StormError } from '../errors/storm-error.ts';
 import type { Key } from '../key/key.ts';
+import { Roster } from '../key/roster.ts';
 import { giveUp, type Casualty } from './dead-letter.ts';
 import { Job, JobQueue } from './job-queue.ts';
 import { backoffAfter, type Policy } from './policy.ts';
@@ -29,7 +30,7 @@ export class Backlog<T> {
   private readonly scope: Scope;
   private readonly stage: Stage<T>;
   private readonly oneByOne: boolean;
-  private readonly live: Set<Job<T>> | undefined;
+  private readonly live: Roster<Job<T>, Job<T>> | undefined;
   private backoffs: Timers<Job<T>> | undefined;
   private reported = 0;
 
@@ -41,9 +42,10 @@ export class Backlog<T> {
     this.oneByOne = oneByOne;
     const { holders } = scope.task.host;
     if (holders) {
-      const live = (this.live = new Set());
+      const live = (this.live = new Roster<Job<T>, Job<T>>());
       holders.push({
-        unfinished: () => (stage.unfinished ? stage.unfinished([...live]) : [...live]),
+        unfinished: () =>
+          stage.unfinished ? stage.unfinished([...live.values()]) : [...live.values()],
         push: (value, tree, key) => stage.push(value, tree, key),
       } satisfies Holder);
     }
@@ -57,7 +59,7 @@ export class Backlog<T> {
     const job = new Job(value, tree, key);
     tree.retain();
     this.count(1);
-    this.live?.add(job);
+    this.live?.set(job, job);
     return job;
   }
 

@@ -1,4 +1,5 @@
 import { NO_KEY, type Key } from '../key/key.ts';
+import { Roster } from '../key/roster.ts';
 import { fromPortable, toPortableOrText } from '../runtime/portable.ts';
 import type { Sink } from '../tuple/sink.ts';
 import { NO_REPLAY } from '../tuple/policy.ts';
@@ -48,7 +49,7 @@ export class Arrival implements TreeOwner {
     const tree = new Tree(this, undefined, NO_REPLAY);
     tree.receipt = this.run++;
     tree.restartable = length < 0;
-    if (tree.restartable) inbox.restartable.add(tree);
+    if (tree.restartable) inbox.restartable.set(tree, tree);
     inbox.open++;
     const watched = inbox.owner.watches(batch);
     for (const end = this.index + Math.abs(length); this.index < end; this.index++) {
@@ -83,7 +84,7 @@ export class Inbox {
   readonly owner: InboxOwner;
   open = 0;
   /** The open runs in which a failure goes back to the root. */
-  readonly restartable = new Set<Tree>();
+  readonly restartable = new Roster<Tree, Tree>();
   private acks: number[] = [];
   private notes: Note[] = [];
 

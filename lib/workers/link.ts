@@ -67,7 +67,7 @@ export class Link implements OutboxOwner {
 
   /** From now on, the tuples that have come over this link are retried where they fail. */
   seal(): void {
-    for (const tree of this.inbox.restartable) tree.restartable = false;
+    for (const tree of this.inbox.restartable.values()) tree.restartable = false;
     this.inbox.restartable.clear();
   }
 

@@ -1,4 +1,5 @@
 import type { Key } from '../key/key.ts';
+import { Roster } from '../key/roster.ts';
 import { fromPortable } from '../runtime/portable.ts';
 import type { Flow } from '../tuple/flow.ts';
 import type { Tree } from '../tuple/tree.ts';
@@ -52,7 +53,7 @@ export class Outbox implements Sender {
   open = 0;
   private readonly flow: Flow;
   private readonly owner: OutboxOwner;
-  private readonly sent = new Map<number, OpenBatch>();
+  private readonly sent = new Roster<number, OpenBatch>();
   private current = new OpenBatch();
   private lastTree: Tree | undefined;
   private nextId = 0;

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import { isPlainObject, messageOf, show } from '../../errors/show.ts';
 import { StormError } from '../../errors/storm-error.ts';
+import { Roster } from '../../key/roster.ts';
 import type { Logger, TaskContext } from '../../tuple/task.ts';
 import { FrameReader } from '../codec/frame-reader.ts';
 import { FrameWriter, toFrame } from '../codec/frame-writer.ts';
@@ -62,7 +63,7 @@ export class Parent {
   private readonly input: Readable;
   private readonly write: (text: string, done?: () => void) => boolean;
   private readonly writer: FrameWriter;
-  private readonly open = new Set<string>();
+  private readonly open = new Roster<string, true>();
   /** What came before there was a listener, and the logs that must wait for the pid. */
   private early: unknown[] = [];
   private earlyLogs: string | undefined = '';
@@ -220,7 +221,7 @@ export class Parent {
     } else if (tuple.stream === HEARTBEAT_STREAM) {
       this.sync();
     } else {
-      this.open.add(tuple.id);
+      this.open.set(tuple.id, true);
       listener.tuple?.(tuple);
       // One chunk of input can be minutes of synchronous work, and silence looks like a hang.
       const now = Date.now();

@@ -1,6 +1,7 @@
 import { Call, Runner } from '../../bolt/runner.ts';
 import { messageOf, show } from '../../errors/show.ts';
 import { isStormError, StormError } from '../../errors/storm-error.ts';
+import { Roster } from '../../key/roster.ts';
 import type { SpoutSource } from '../../spout/readers.ts';
 import { Spout, type SpoutOptions } from '../../spout/spout.ts';
 import { toPolicy, type DeadLetter, type ReplayOptions } from '../../tuple/policy.ts';
@@ -38,7 +39,7 @@ export function runSpout<T>(
   const serving = new Serving(parent, policy);
   const { scope } = serving;
   const unsent = new Queue<{ readonly value: T; readonly call: Call<never> }>();
-  const unacked = new Map<string, Call<never>>();
+  const unacked = new Roster<string, Call<never>>();
   let lastId = 0;
   let finished = false;
 

@@ -1,4 +1,5 @@
 import { Call } from '../../bolt/runner.ts';
+import { Roster } from '../../key/roster.ts';
 import type { Sink } from '../../tuple/sink.ts';
 import { branch } from '../../tuple/tree.ts';
 
@@ -37,7 +38,7 @@ const MAX_FAILED = 100_000;
  * are out; if one is discarded because another anchor failed, the tuple runs again too.
  */
 export class Ledger {
-  readonly open = new Map<number, ShellCall>();
+  readonly open = new Roster<number, ShellCall>();
   private readonly failed = new Set<number>();
   private readonly out: Sink<unknown>;
 

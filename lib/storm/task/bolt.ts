@@ -3,6 +3,7 @@ import { StormError } from '../../errors/storm-error.ts';
 import { findComponent } from '../../graph/plan.ts';
 import { keyReader } from '../../grouping/router.ts';
 import { EVERY_KEY, NO_KEY, type Key } from '../../key/key.ts';
+import { Roster } from '../../key/roster.ts';
 import type { Parent } from '../../multilang/child/parent.ts';
 import type { WireTuple } from '../../multilang/protocol.ts';
 import type { BoltTask } from '../../runtime/bolt-task.ts';
@@ -47,7 +48,7 @@ export class StormBolt implements Sender {
   private readonly inbox: WireTuple[] = [];
   /** The deliveries that have something to send, or have finished. */
   private readonly changed = new Set<Delivery>();
-  private readonly unfinished = new Map<Entry, Delivery>();
+  private readonly unfinished = new Roster<Entry, Delivery>();
   private scheduled = false;
   /** A write to Redis is under way. */
   private writing: Promise<void> | undefined;

@@ -1,5 +1,6 @@
 import { hashKey, mix } from '../../key/hash.ts';
 import { toKey } from '../../key/key.ts';
+import { Roster } from '../../key/roster.ts';
 import type { Tree } from '../../tuple/tree.ts';
 
 /**
@@ -65,7 +66,7 @@ export class Origin {
   readonly name: string;
   /** The number after the last one opened. */
   next: number;
-  readonly roots = new Map<Tree, Root>();
+  readonly roots = new Roster<Tree, Root>();
 
   constructor(name: string, next = 0) {
     this.name = name;

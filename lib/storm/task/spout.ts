@@ -1,3 +1,4 @@
+import { Roster } from '../../key/roster.ts';
 import type { Parent } from '../../multilang/child/parent.ts';
 import type { SpoutCommand } from '../../multilang/protocol.ts';
 import type { SpoutTask } from '../../runtime/spout-task.ts';
@@ -44,7 +45,7 @@ export class StormSpout implements Sender {
   private readonly outbox: Outbox;
   private readonly origins = new Map<string | undefined, Origin>();
   /** By Storm's message id, in the order of sending. A pulse has no shipment. */
-  private readonly sent = new Map<number, Shipment>();
+  private readonly sent = new Roster<number, Shipment>();
   private readonly pulses = new Set<number>();
   private task!: SpoutTask;
   private bookmark: Bookmark | undefined;
