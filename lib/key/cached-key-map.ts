@@ -69,5 +69,5 @@ export class CachedKeyMap<V extends { readonly key: Key }> extends KeyMap<V> {
 }
 
 function emptySlots<V>(bits: number): (Key | V)[] {
-  return Array.from({ length: (WIDTH << bits) + REACH }, () => -1);
+  return Array<Key | V>((WIDTH << bits) + REACH).fill(-1);
 }
