@@ -1,29 +1,28 @@
 import { keyId, type Key } from './key.ts';
 
+const SEED = 0x811c9dc5 | 0;
+const last = { text: '', hash: /* @__PURE__ */ mix(SEED) };
+
 /**
  * A 30-bit hash of a key's content, the same in every thread, process and browser. Stored state is
  * assigned to tasks by it, so changing it needs a new store format.
  */
 export function hashKey(key: Key): number {
-  if (typeof key === 'string') {
-    last.text = key;
-    return (last.hash = hashText(key));
+  if (typeof key !== 'string') {
+    return typeof key === 'number' && (key | 0) === key ? mix(key) : hashKey(keyId(key));
   }
-  if (typeof key === 'number' && (key | 0) === key) return mix(key);
-  return hashText(keyId(key));
+  let hash = SEED;
+  // Text that is only partly ASCII comes in so many kinds of V8 string that each property of
+  // `key` is looked up the slow way, so the loop reads none.
+  for (let i = 0, { length } = key; i < length; i++)
+    hash = Math.imul(hash ^ String.prototype.charCodeAt.call(key, i), 0x01000193);
+  last.text = key;
+  return (last.hash = mix(hash));
 }
 
 /** `hashKey` for a string that may have been the last to be hashed, as a tuple's key has. */
 export function lastHashOf(text: string): number {
-  return text === last.text ? last.hash : hashText(text);
-}
-
-const last = { text: '', hash: /* @__PURE__ */ hashText('') };
-
-function hashText(text: string): number {
-  let hash = 0x811c9dc5 | 0;
-  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
-  return mix(hash);
+  return text === last.text ? last.hash : hashKey(text);
 }
 
 /** Spreads every input bit over the result, so that any modulus of it is even. */
