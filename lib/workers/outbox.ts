@@ -4,13 +4,15 @@ import { fromPortable } from '../runtime/portable.ts';
 import type { Flow } from '../tuple/flow.ts';
 import type { Tree } from '../tuple/tree.ts';
 import type { Batch, Packet } from './messages.ts';
-import { pack } from './packing.ts';
+import { pack, unpack, type PackedValues } from './packing.ts';
 import type { RemoteTarget, Sender } from './remote-target.ts';
 
 /** A batch goes out at this many tuples or characters, or else as soon as the sender is idle. */
 const MAX_TUPLES = 2048;
 const MAX_RUNS = 128;
 const MAX_CHARACTERS = 1 << 20;
+
+const ITS_VALUE = Symbol('the key is the value');
 
 /** A batch from its first tuple to its last ack. It holds each of its runs' trees. */
 class OpenBatch {
@@ -19,7 +21,9 @@ class OpenBatch {
   /** Where each run starts among the values. */
   readonly starts: number[] = [];
   readonly targets: RemoteTarget[] = [];
-  readonly values: unknown[] = [];
+  values: unknown[] = [];
+  /** Replaces `values` once they are sent: each collection would copy them one by one. */
+  packed: PackedValues | undefined = undefined;
   readonly keys: Key[] = [];
   /** By index, for the few tuples that have been blamed for a death before. */
   failures: Map<number, number> | undefined = undefined;
@@ -31,7 +35,7 @@ class OpenBatch {
   weighed = false;
 
   end(run: number): number {
-    return this.starts[run + 1] ?? this.values.length;
+    return this.starts[run + 1] ?? this.targets.length;
   }
 }
 
@@ -105,7 +109,10 @@ export class Outbox implements Sender {
     for (let i = 0; i < targets.length; i++) addresses[i] = targets[i]!.address;
     const id = this.nextId++;
     try {
-      post({ id, runs, addresses, values: pack(batch.values), suspect: this.suspect });
+      const values = pack(batch.values);
+      post({ id, runs, addresses, values, suspect: this.suspect });
+      batch.packed = values;
+      batch.values = [];
       this.sent.set(id, batch);
     } catch (error) {
       this.sift(batch, error);
@@ -178,7 +185,7 @@ export class Outbox implements Sender {
     }
     batch.targets.push(target);
     batch.values.push(value);
-    batch.keys.push(key);
+    batch.keys.push(key === value ? ITS_VALUE : key);
     if (target.allowance !== Infinity) {
       target.unacked++;
       batch.weighed = true;
@@ -223,11 +230,13 @@ export class Outbox implements Sender {
     batch: OpenBatch,
     visit: (target: RemoteTarget, value: unknown, tree: Tree, key: Key, index: number) => void,
   ): void {
+    const values = unpack(batch.packed ?? batch.values);
+    const keys = batch.keys.map((key, i) => (key === ITS_VALUE ? (values[i] as Key) : key));
     this.flow.enter();
     batch.trees.forEach((tree, run) => {
       if (!tree) return;
       for (let i = batch.starts[run]!; i < batch.end(run); i++)
-        visit(batch.targets[i]!, batch.values[i], tree, batch.keys[i], i);
+        visit(batch.targets[i]!, values[i], tree, keys[i], i);
       this.close(batch, run);
     });
     this.flow.leave();
