@@ -66,7 +66,10 @@ export class BatchSink<In, Out> implements Sink<In> {
     this.backlog = new Backlog(scope, nameIn(scope, name), this, false);
     scope.task.host.traits.add('batch');
     this.timers = new Timers(scope.lifetime, (timer) => scope.flow.turn(() => this.ring(timer)));
+    const work = (now: number): number => now - (this.call?.startedAt ?? now);
+    scope.task.host.unfinishedWork.add(work);
     scope.lifetime.add(() => {
+      scope.task.host.unfinishedWork.delete(work);
       scope.flow.whenQuiet.delete(this.flushIfAwaited);
       this.abort(new StormError('STOPPED', 'the stream has ended.', { component: name }));
     });

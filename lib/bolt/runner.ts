@@ -106,7 +106,12 @@ export class Runner<In, Out> implements Sink<In> {
       call.abort(error);
       this.conclude(call, undefined, error, false);
     });
-    scope.lifetime.add(() => this.close());
+    const work = (now: number): number => this.unfinishedWork(now);
+    scope.task.host.unfinishedWork.add(work);
+    scope.lifetime.add(() => {
+      scope.task.host.unfinishedWork.delete(work);
+      this.close();
+    });
   }
 
   push(value: In, tree: Tree, key: Key): void {
@@ -243,6 +248,16 @@ export class Runner<In, Out> implements Sink<In> {
     call.weight = this.untimedCalls;
     call.startedAt = performance.now();
     this.untimedCalls = 0;
+  }
+
+  private unfinishedWork(now: number): number {
+    let work = 0;
+    for (const call of this.calls.items()) {
+      // One that was not to be timed may be the one that hangs.
+      call.startedAt ||= now;
+      work += (now - call.startedAt) * call.weight;
+    }
+    return work / this.concurrency;
   }
 
   private close(): void {

@@ -155,8 +155,10 @@ export abstract class RunningTask<C extends Component = Component> {
       counts[name] = meter[name] - sampled.counts[name];
       sampled.counts[name] = meter[name];
     }
-    const busy = meter.busy - sampled.busy;
-    sampled.busy = meter.busy;
+    const now = performance.now();
+    const worked = [...host.unfinishedWork].reduce((sum, work) => sum + work(now), meter.busy);
+    const busy = Math.max(0, worked - sampled.busy);
+    sampled.busy = worked;
     const counters = Object.fromEntries(host.counters);
     host.counters.clear();
     const keys = host.keepsakes.reduce((total, { memory }) => total + (memory?.size ?? 0), 0);

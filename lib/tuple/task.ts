@@ -87,6 +87,8 @@ export class Host {
   onIncident: ((incident: Incident) => void) | undefined;
   /** Takes the milliseconds of an asynchronous call, and how many such may run at once. */
   onCall: ((duration: number, concurrency: number) => void) | undefined;
+  /** Each stage's milliseconds so far in unfinished calls, over how many may run at once. */
+  readonly unfinishedWork = new Set<(now: number) => number>();
 
   count(counter: string, by = 1): void {
     this.counters.set(counter, (this.counters.get(counter) ?? 0) + by);

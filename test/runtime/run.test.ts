@@ -1,6 +1,6 @@
-import { firstValueFrom, lastValueFrom, map, Subject, take, toArray } from 'rxjs';
+import { filter, firstValueFrom, lastValueFrom, map, Subject, take, toArray } from 'rxjs';
 import { TestScheduler } from 'rxjs/testing';
-import { ack, execute, isTick, stateful, Topology, toStream } from 'rxstorm';
+import { ack, batch, execute, isTick, stateful, Topology, toStream } from 'rxstorm';
 import { describe, expect, it, vi } from 'vitest';
 
 const pass = execute((value) => [value]);
@@ -232,6 +232,21 @@ describe('the handle', () => {
     await lastValueFrom(run.metrics.pipe(take(5)));
     expect(onOutput).toHaveBeenCalledTimes(3);
     await run.kill();
+  });
+
+  it.each([
+    ['a first call', 0, execute],
+    ['a call after many quick ones', 100, execute],
+    ['a batch', 0, (call) => batch({ size: 1 }, ([n]) => call(n))],
+  ])('counts %s towards capacity before it returns', async (_, quick, bolt) => {
+    const topology = new Topology('t', { maxPending: 1 });
+    const call = (n) => new Promise((resolve) => n < quick && resolve([]));
+    topology.bolt('slow', topology.spout('s', naturals()).shuffleGrouping(), bolt(call));
+    const run = topology.run({ metricsInterval: 5 });
+    const saturated = ({ components: [, slow] }) => slow.received > quick && slow.capacity > 0.9;
+    const { components } = await firstValueFrom(run.metrics.pipe(filter(saturated)));
+    await run.kill();
+    expect(components[1]).toMatchObject({ acked: quick, pending: 1 });
   });
 
   it('reports each task, edge and failure', async () => {
