@@ -1,13 +1,6 @@
 // Inputs that word count says nothing about, each as a pipe, as a topology on one thread and as the
 // plain RxJS that it replaces, at two sizes. A rate that falls with the size is a cost that grows
-// faster than the work.
-//
-// The RxJS programs track nothing, so some stay ahead, each for a cost that buys a guarantee:
-// - batches, fan-out, tasks: a tuple that waits has a job and a tree, so that it can be retried.
-// - hand-written: each input and child is a Tuple whose settling is checked.
-// - chain: a bolt returns an array where `map` returns a value, and a topology counts every hop.
-// - long-keys, distinct-keys, per-key: a key is hashed the same on every thread, besides V8's hash.
-// - ttl: the clock is read for each value.
+// faster than the work. docs/benchmarks.md says why RxJS stays ahead in some.
 import { produce } from 'immer';
 import {
   bufferCount,
