@@ -100,6 +100,19 @@ describe('reading', () => {
     expect(sorted(values)).toEqual(sorted([...range(500), ...range(500)]));
   });
 
+  it("does not keep one topic waiting for another's backlog", async () => {
+    const topics = [await kafka.createTopic(2), await kafka.createTopic()];
+    // Each batch fills a fetch, and partition 1 of the first topic stays empty.
+    for (const n of range(20)) {
+      await kafka.produce(topics[0], [{ partition: 0, value: String(n) }]);
+    }
+    await kafka.produce(topics[1], [{ value: '-1' }]);
+    const seen: number[] = [];
+    consume(source('', undefined, { topics, fetchBytes: 1 }), ({ value }) => seen.push(value));
+    await eventually(() => expect(seen).toHaveLength(21));
+    expect(seen.indexOf(-1)).toBeLessThan(2);
+  });
+
   it('emits tombstones, or skips and commits them', async () => {
     const [topic, group] = [await kafka.createTopic(), unique('group')];
     await kafka.produce(topic, [

@@ -1,6 +1,6 @@
 import type { fetchV13 } from '@platformatic/kafka';
 import { StormError } from '../../errors/storm-error.ts';
-import { byTopic, groupBy, newOutage, type Cluster } from './cluster.ts';
+import { groupBy, newOutage, type Cluster } from './cluster.ts';
 import type { Lane } from './connections.ts';
 import { mayPass, says, withPartErrors } from './faults.ts';
 import type { Holdings } from './holdings.ts';
@@ -111,16 +111,21 @@ export class Fetcher {
   ): Promise<fetchV13.FetchResponse> {
     const { fetchBytes, topicIds } = this.options;
     const order = (partition: Partition): number => this.servedAt.get(partition) ?? 0;
-    const topics = byTopic(
-      partitions.toSorted((a, b) => order(a) - order(b)),
-      ({ index, fetchOffset }) => ({
-        partition: index,
-        fetchOffset: BigInt(fetchOffset),
-        partitionMaxBytes: Math.min(fetchBytes, PARTITION_BYTES),
-        currentLeaderEpoch: -1,
-        lastFetchedEpoch: -1,
-      }),
-    ).map(({ name, partitions: parts }) => ({ topicId: topicIds[name]!, partitions: parts }));
+    // A topic is named once for each partition, since grouping them would undo the order.
+    const topics = partitions
+      .toSorted((a, b) => order(a) - order(b))
+      .map(({ topic, index, fetchOffset }) => ({
+        topicId: topicIds[topic]!,
+        partitions: [
+          {
+            partition: index,
+            fetchOffset: BigInt(fetchOffset),
+            partitionMaxBytes: Math.min(fetchBytes, PARTITION_BYTES),
+            currentLeaderEpoch: -1,
+            lastFetchedEpoch: -1,
+          },
+        ],
+      }));
     // Session 0 at epoch -1 asks the broker to remember nothing between fetches.
     return this.cluster.sendToLeader(leader, FETCH, (kafka, connection) =>
       withPartErrors(
