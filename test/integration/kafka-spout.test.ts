@@ -479,6 +479,30 @@ describe('the group', () => {
     );
   });
 
+  it('does not wait for a member that was stopped while it joined', async () => {
+    const [topic, group, gate] = [await kafka.createTopic(), unique('group'), gates()];
+    await kafka.produce(topic, numbers(1));
+    // Longer than the test waits.
+    const input = source(topic, group, { sessionTimeout: 600_000 });
+    const seen: number[] = [];
+    consume(input, ({ value }) => (seen.push(value), gate(0).opened));
+    await eventually(() => expect(seen).toEqual([0]));
+    const second = consume(input, () => undefined);
+    await eventually(async () =>
+      expect((await kafka.admin.describeGroups([group])).groups[0].members).toHaveLength(2),
+    );
+    // The answer to its leaving comes well after the one that ends its joining.
+    const leave = Object.getOwnPropertyDescriptor(Group.prototype, 'leave')!.value;
+    const slow = vi.spyOn(Group.prototype, 'leave').mockImplementation(function () {
+      return leave.call(this).then(() => sleep(200));
+    });
+    await second.stop().finally(() => slow.mockRestore());
+    gate(0).open();
+    await kafka.produce(topic, numbers(1, 0, 1));
+    await eventually(async () => expect(await kafka.members(group)).toHaveLength(1));
+    await eventually(() => expect(seen).toEqual([0, 1]));
+  });
+
   it('repeats nothing after the thread was blocked for longer than the session', async () => {
     const [topic, group] = [await kafka.createTopic(), unique('group')];
     await kafka.produce(topic, numbers(100));

@@ -32,6 +32,7 @@ export class Group {
   private generation: number | undefined;
   /** If it leads the group: the topics that it dealt out, and how many partitions they had. */
   private dealt: { topics: string[]; count: number } | undefined;
+  private left = false;
 
   constructor(cluster: Cluster, terms: Membership) {
     this.cluster = cluster;
@@ -132,8 +133,10 @@ export class Group {
     return cluster.partitionsOf(dealt.topics).length > dealt.count;
   }
 
+  /** For good: a join that is under way does not try again. */
   async leave(): Promise<void> {
     const { memberId, terms } = this;
+    this.left = true;
     this.generation = undefined;
     if (memberId === '') return;
     const members = [{ memberId, groupInstanceId: terms.instanceId }];
@@ -144,6 +147,7 @@ export class Group {
   }
 
   private async tryToJoin(): Promise<TopicPartition[] | 'again' | 'shut out'> {
+    if (this.left) return [];
     const { groupId, sessionTimeout, rebalanceTimeout, instanceId, strategy } = this.terms;
     const { kafka } = this.cluster;
     const offer = [{ name: strategy, metadata: protocol.writeSubscription(kafka, this.terms) }];
