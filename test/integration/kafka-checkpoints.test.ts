@@ -127,6 +127,21 @@ describe('with checkpoints', () => {
     expect(second.counts).toEqual([11, 12]);
   });
 
+  it('finds a partition that is added after a restart from kill -9', async () => {
+    const [topic, groupId] = [await kafka.createTopic(), unique('group')];
+    const options = { topics: [topic], groupId, dir: newDir(), sessionTimeout: 3000 };
+    const first = counting(options);
+    await kafka.produce(topic, numbers(1, 1));
+    await eventually(async () => expect(await kafka.committed(groupId, topic)).toEqual([1]));
+    first.child.kill('SIGKILL');
+    await first.ended;
+    counting(options);
+    await kafka.produce(topic, numbers(1, 1));
+    await eventually(async () => expect(await kafka.committed(groupId, topic)).toEqual([2]));
+    await kafka.addPartition(topic, { key: 'key-0', value: '7', partition: 1 });
+    await eventually(async () => expect(await kafka.committed(groupId, topic)).toEqual([2, 1]));
+  });
+
   it('refuses a second process with another store, and the first goes on', async () => {
     const [topic, groupId] = [await kafka.createTopic(4), unique('group')];
     await kafka.produce(topic, numbers(100, 10));

@@ -30,8 +30,8 @@ export class Group {
   private memberId = '';
   /** The generation whose assignment this member has, if any. */
   private generation: number | undefined;
-  /** If it leads the group: the topics that it dealt out, and how many partitions they had. */
-  private dealt: { topics: string[]; count: number } | undefined;
+  /** The topics in which this member looks for new partitions, and how many they had. */
+  private watched: { topics: readonly string[]; count: number } | undefined;
   private left = false;
 
   constructor(cluster: Cluster, terms: Membership) {
@@ -125,12 +125,12 @@ export class Group {
     return offsets;
   }
 
-  /** Whether partitions have been added since this member dealt them out. */
+  /** Whether partitions have been added since this member joined. */
   async hasGrown(): Promise<boolean> {
-    const { cluster, dealt } = this;
-    if (!dealt) return false;
-    await cluster.retrying('look for new partitions', () => cluster.refresh(dealt.topics));
-    return cluster.partitionsOf(dealt.topics).length > dealt.count;
+    const { cluster, watched } = this;
+    if (!watched) return false;
+    await cluster.retrying('look for new partitions', () => cluster.refresh(watched.topics));
+    return cluster.partitionsOf(watched.topics).length > watched.count;
   }
 
   /** For good: a join that is under way does not try again. */
@@ -172,7 +172,9 @@ export class Group {
       // A newcomer is first refused, and told the id with which to ask again.
       if (memberId) this.memberId = memberId;
       if (errorCode !== 0) throw this.cluster.errorOf(errorCode);
-      this.dealt = undefined;
+      // The leader watches for all. But one that takes its former seat is not told that it leads.
+      const { seat, topics } = this.terms;
+      this.watched = seat && { topics, count: this.cluster.partitionsOf(topics).length };
       const hands = leader === memberId ? await this.deal(members) : [];
       const { assignment } = await this.ask(this.joinLane, (_, connection) =>
         kafka.syncGroupV5.api.async(
@@ -214,7 +216,7 @@ export class Group {
       const message = `two tasks would each read all of ${nameOf(twice)} as group "${this.terms.groupId}". Give each spout its own groupId, and pass kafkaSpout() itself rather than a function of the task: it divides its partitions among the tasks.`;
       throw new StormError('KAFKA_GROUP_IN_USE', message, { component: cluster.component });
     }
-    this.dealt = { topics, count: partitions.length };
+    this.watched = { topics, count: partitions.length };
     return protocol.assign(wishes, partitions).map((hand, member) => ({
       memberId: sorted[member]!.memberId,
       assignment: protocol.writeAssignment(kafka, hand),
