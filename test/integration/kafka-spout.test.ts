@@ -15,6 +15,8 @@ import {
   unique,
   type Helper,
 } from '../connectors/kafka/support.ts';
+import { useChromium } from '../dashboard/browser.ts';
+import { serve } from '../dashboard/support.ts';
 
 let broker;
 let brokers: string;
@@ -524,5 +526,37 @@ describe('the group', () => {
     await eventually(async () => expect(await kafka.committed(group, topic)).toEqual([0]));
     await kafka.addPartition(topic, { value: '7', partition: 1 });
     await eventually(() => expect(seen).toEqual([7]));
+  });
+});
+
+describe('the dashboard', () => {
+  const open = useChromium();
+
+  it('shows the lag on its page and in /metrics', async () => {
+    const [topic, gate] = [await kafka.createTopic(3), gates()];
+    await kafka.produce(topic, numbers(5000, 30));
+    const run = consume(source(topic), () => gate(0).opened, { maxPending: 10 });
+    const { url, ask } = await serve(run);
+    const { page, stat, texts } = await open();
+    await page.goto(url);
+    const lags = async () => ({
+      summary: await stat('Lag'),
+      table: (await texts('tbody tr:first-child > *'))[(await texts('thead th')).indexOf('Lag')],
+      metrics: (await ask('GET /metrics')).body.match(/^rxstorm_lag.*/gm),
+    });
+    const expectLag = (lag: number, shown: string) =>
+      eventually(async () =>
+        expect(await lags()).toEqual({
+          summary: shown,
+          // The table leaves out a column of zeros.
+          table: lag > 0 ? shown : undefined,
+          metrics: [`rxstorm_lag{topology="t",component="in",task="1"} ${lag}`],
+        }),
+      );
+    await expectLag(4990, '4,990');
+    await kafka.produce(topic, numbers(25, 30));
+    await expectLag(5015, '5,015');
+    gate(0).open();
+    await expectLag(0, '0');
   });
 });
