@@ -25,9 +25,15 @@ async function run(command, args) {
   }
 }
 
+function classPathIn(home) {
+  const libs = join(home, 'libs');
+  if (fs.existsSync(libs)) return join(libs, '*');
+  throw new Error(`KAFKA_HOME must be a binary distribution of Kafka, but there is no ${libs}.`);
+}
+
 /** The class path of a broker, which also holds Kafka's Java client. */
 export async function kafkaClassPath() {
-  if (process.env.KAFKA_HOME) return join(process.env.KAFKA_HOME, 'libs', '*');
+  if (process.env.KAFKA_HOME) return classPathIn(process.env.KAFKA_HOME);
   // Written last, so that a download that was cut short, or is of another version, is done again.
   const stamp = join(CACHE, 'pom.xml');
   if (!fs.existsSync(stamp) || !fs.readFileSync(stamp).equals(fs.readFileSync(POM))) {
