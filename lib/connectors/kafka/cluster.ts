@@ -4,7 +4,7 @@ import { isStormError, StormError } from '../../errors/storm-error.ts';
 import type { Logger } from '../../tuple/task.ts';
 import type { Client } from './client.ts';
 import { Connections, PROMPT, type Lane, type Request } from './connections.ts';
-import { isLoginRefused, mayPass, reasonOf, says, withPartErrors } from './faults.ts';
+import { isLoginRefused, lacksZstd, mayPass, reasonOf, says, withPartErrors } from './faults.ts';
 import { parseBrokers, type Address, type KafkaConnection } from './options.ts';
 
 export interface Topic {
@@ -190,7 +190,8 @@ export class Cluster {
       const message = `Kafka refused the login: ${reasonOf(cause)} Check the sasl option.`;
       return new StormError('KAFKA_LOGIN_FAILED', message, { component, cause });
     }
-    const message = `could not ${what}: ${reasonOf(cause)}`;
+    const remedy = lacksZstd(cause) ? ' Use Node 22.15 or later.' : '';
+    const message = `could not ${what}: ${reasonOf(cause)}${remedy}`;
     return new StormError('KAFKA_FAILED', message, { component, cause });
   }
 

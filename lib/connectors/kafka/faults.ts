@@ -27,6 +27,12 @@ export function isLoginRefused(error: unknown): boolean {
   return unwrap(error).some(({ code }) => code === 'PLT_KFK_AUTHENTICATION');
 }
 
+export function lacksZstd(error: unknown): boolean {
+  return unwrap(error).some(
+    ({ code, message }) => code === 'PLT_KFK_UNSUPPORTED_COMPRESSION' && message.includes('zstd'),
+  );
+}
+
 /** Whether the same request may succeed later. */
 export function mayPass(error: unknown): boolean {
   if (isLoginRefused(error)) return false;
