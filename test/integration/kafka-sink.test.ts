@@ -2,12 +2,15 @@ import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { lastValueFrom, Subject, toArray } from 'rxjs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import zlib from 'node:zlib';
+import { concat, interval, lastValueFrom, Subject, takeWhile, tap, toArray } from 'rxjs';
 import { ack, execute, replay, spout, Topology } from 'rxstorm';
-import { kafkaSink, kafkaSpout } from 'rxstorm/kafka';
+import { kafkaDeadLetters, kafkaSink, kafkaSpout } from 'rxstorm/kafka';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { Connections } from '../../lib/connectors/kafka/connections.ts';
 import { startBroker } from '../../scripts/kafka/broker.mjs';
+import { addScramUser, LOGIN_PROPERTIES, tokenFor } from '../connectors/kafka/logins.ts';
 import {
   connectTo,
   eventually,
@@ -39,12 +42,11 @@ beforeAll(async () => {
     properties: {
       'ssl.keystore.location': keystore,
       'ssl.keystore.password': 'secret',
-      'sasl.enabled.mechanisms': 'PLAIN',
-      'listener.name.sasl_ssl.plain.sasl.jaas.config':
-        'org.apache.kafka.common.security.plain.PlainLoginModule required user_app="sesame";',
+      ...LOGIN_PROPERTIES,
     },
   });
   kafka = await connectTo((brokers = broker.address));
+  await addScramUser(brokers);
 });
 afterAll(async () => {
   await kafka?.close();
@@ -162,6 +164,30 @@ describe('the sink', () => {
   });
 });
 
+describe('zstd', () => {
+  const refusal = { code: 'KAFKA_FAILED', message: expect.stringMatching(/zstd.*Node 22\.15/) };
+
+  it.runIf('zstdCompressSync' in zlib)("is written, and Java's is read", async () => {
+    const topics = [
+      await kafka.createTopic(),
+      await kafka.createTopic(1, { 'compression.type': 'zstd' }),
+    ];
+    await write(range(5000), { topic: topics[0], compression: 'zstd' });
+    await kafka.produce(topics[1], numbers(5000));
+    for (const topic of topics) expect(await numbersIn(topic)).toEqual(range(5000));
+  });
+
+  it.skipIf('zstdCompressSync' in zlib)('names the Node it needs, and skips nothing', async () => {
+    const topic = await kafka.createTopic(1, { 'compression.type': 'zstd' });
+    await expect(write([1], { topic, compression: 'zstd' })).rejects.toMatchObject(refusal);
+    await kafka.produce(topic, numbers(5));
+    const groupId = unique('group');
+    const reading = spout(kafkaSpout({ brokers, topics: [topic], groupId })).pipe(ack());
+    await expect(lastValueFrom(reading)).rejects.toMatchObject(refusal);
+    expect((await kafka.committed(groupId, topic))[0]).toBeLessThanOrEqual(0);
+  });
+});
+
 describe('TLS and SASL', () => {
   const secure = (more = {}) => ({
     brokers: broker.addresses.SASL_SSL,
@@ -170,19 +196,67 @@ describe('TLS and SASL', () => {
     ...more,
   });
 
-  it('reach the broker from the sink and the spout', async () => {
-    const topic = await kafka.createTopic();
-    await write([1, 2], { topic, ...secure() });
-    const source = kafkaSpout({
-      topics: [topic],
-      groupId: unique('group'),
-      until: 'end',
-      ...secure(),
-    });
-    expect(await lastValueFrom(spout(source).pipe(ack(), toArray()))).toMatchObject([
-      { value: 1 },
-      { value: 2 },
+  const scram = (password: string) => ({ mechanism: 'SCRAM-SHA-512', username: 'app', password });
+  const bearer = (token) => ({ mechanism: 'OAUTHBEARER', token });
+  const source = (options) => kafkaSpout({ groupId: unique('group'), ...options });
+  const read = ({ topic, ...options }) =>
+    lastValueFrom(
+      spout(source({ topics: [topic], until: 'end', ...options })).pipe(ack(), toArray()),
+    );
+  const bury = (value, options) =>
+    lastValueFrom(
+      spout([value]).pipe(
+        replay({ retries: 0, deadLetter: kafkaDeadLetters(options) }),
+        execute(() => Promise.reject(new Error('no'))),
+        ack(),
+        toArray(),
+      ),
+    );
+
+  it.each([
+    ['PLAIN', secure],
+    ['SCRAM', () => secure({ sasl: scram('sesame') })],
+    ['a token', () => secure({ sasl: bearer(tokenFor(3600)) })],
+    ["a token that outlasts Node's longest timer", () => secure({ sasl: bearer(tokenFor(1e8)) })],
+  ])('let the sink, the dead letters and the spout in with %s', async (_, login) => {
+    const options = { topic: await kafka.createTopic(), ...login() };
+    await write([1, 2], options);
+    await bury(3, options);
+    expect(await read(options)).toMatchObject([{ value: 1 }, { value: 2 }, { value: 3 }]);
+  });
+
+  it.each([
+    ['a wrong SCRAM password', scram('hunter2'), /refused the login.*invalid credentials/],
+    ['an expired token', bearer(tokenFor(-60)), /refused the login.*invalid_token/],
+  ])('keep all three out with %s', async (_, sasl, reason) => {
+    const options = { topic: 'any', ...secure({ sasl }) };
+    const uses = [write([1], options), read(options), bury(1, options)];
+    const message = expect.stringMatching(reason);
+    expect(await Promise.all(uses.map((use) => use.catch((e) => e)))).toMatchObject([
+      { code: 'KAFKA_LOGIN_FAILED', message },
+      { code: 'KAFKA_LOGIN_FAILED', message },
+      { code: 'DEAD_LETTER_FAILED', message },
     ]);
+  });
+
+  it('outlast their tokens, and a failure to get the next', async () => {
+    const topic = await kafka.createTopic();
+    const seen: number[] = [];
+    let tokens = 0;
+    const token = async () => {
+      await sleep(50);
+      if (++tokens === 6) throw new Error('the issuer is away');
+      return tokenFor(2);
+    };
+    const options = secure({ sasl: bearer(token) });
+    const reading = spout(source({ topics: [topic], ...options })).pipe(ack());
+    const ticks = interval(5).pipe(takeWhile(() => tokens < 10));
+    const written: number[] = [];
+    await Promise.all([
+      write(concat(ticks.pipe(tap((n) => written.push(n))), [-1]), { topic, ...options }),
+      reading.pipe(takeWhile(({ value }) => value !== -1)).forEach(({ value }) => seen.push(value)),
+    ]);
+    expect(seen).toEqual(written);
   });
 
   it.each([
@@ -190,6 +264,11 @@ describe('TLS and SASL', () => {
       'a wrong password',
       { sasl: { mechanism: 'PLAIN', username: 'app', password: 'hunter2' } },
       /refused the login.*Check the sasl option/,
+    ],
+    [
+      'a token that cannot be had',
+      { sasl: bearer(() => Promise.reject(new Error('the issuer is away'))) },
+      /sasl.token failed: the issuer is away/,
     ],
     ['an unknown certificate', { tls: true }, /self.signed certificate/],
     ['no TLS', { tls: false, sasl: undefined }, /Check the brokers, tls and sasl options/],

@@ -3,6 +3,7 @@ import type { Connection } from '@platformatic/kafka';
 import { StormError } from '../../errors/storm-error.ts';
 import type { Client } from './client.ts';
 import { reasonOf } from './faults.ts';
+import { loginOf, whenLapsing } from './login.ts';
 import type { Address, KafkaConnection } from './options.ts';
 
 /** A broker answers a connection's requests in order, so those that wait get one of their own. */
@@ -37,6 +38,10 @@ function requestsOf(kafka: Client): { key: number; version: number }[] {
 interface Link {
   readonly connection: Connection;
   readonly opened: Promise<void>;
+  /** Requests that wait for an answer. */
+  pending: number;
+  /** Its login nears its end, so it is replaced as soon as nothing is pending. */
+  lapsing: boolean;
 }
 
 /** Opens a connection to a broker when it is first needed, and again after it has broken. */
@@ -54,7 +59,10 @@ export class Connections {
 
   async send<Response>(to: Address, lane: Lane, request: Request<Response>): Promise<Response> {
     const id = `${lane.name} ${to.host}:${to.port}`;
+    const known = this.links.get(id);
+    if (known?.lapsing && known.pending === 0) this.drop(id, known);
     const link = this.links.get(id) ?? this.open(id, to, lane);
+    link.pending++;
     try {
       await link.opened;
       return await request(this.kafka, link.connection);
@@ -62,6 +70,8 @@ export class Connections {
       // After anything but an answer, a request may still be pending and hold up those behind it.
       if (!(error instanceof this.kafka.ResponseError)) this.drop(id, link);
       throw error;
+    } finally {
+      link.pending--;
     }
   }
 
@@ -75,10 +85,11 @@ export class Connections {
     const connection = new this.kafka.Connection(clientId, {
       connectTimeout,
       requestTimeout: requestTimeout + lane.hold,
-      sasl,
+      sasl: sasl && loginOf(this.kafka, sasl),
       ...(tls && { tls: tls === true ? {} : tls, tlsServerName }),
     });
-    const link = { connection, opened: this.greet(connection, to) };
+    const link = { connection, opened: this.greet(connection, to), pending: 0, lapsing: false };
+    whenLapsing(connection, () => (link.lapsing = true));
     connection.on('error', () => this.drop(id, link)).on('close', () => this.drop(id, link));
     this.links.set(id, link);
     return link;

@@ -4,7 +4,13 @@ import type { DeadLetter } from '../../tuple/policy.ts';
 import { toJson } from '../files/json.ts';
 import { toBytes, toHeaders } from './codec.ts';
 import type { KafkaMessage } from './message.ts';
-import { BROKERS, COMPRESSION, CONNECTION_RULES, TOPIC, type KafkaConnection } from './options.ts';
+import {
+  checkConnection,
+  COMPRESSION,
+  CONNECTION_RULES,
+  TOPIC,
+  type KafkaConnection,
+} from './options.ts';
 import { Producer, type Compression, type OutgoingRecord } from './producer.ts';
 
 export interface KafkaDeadLetterOptions extends KafkaConnection {
@@ -40,7 +46,7 @@ export function kafkaDeadLetters(
   options: KafkaDeadLetterOptions,
 ): (letter: DeadLetter) => Promise<void> {
   checkOptions(NAME, options, RULES);
-  check(NAME, 'brokers', options.brokers, BROKERS);
+  checkConnection(NAME, options);
   check(NAME, 'topic', options.topic, TOPIC);
   let producer: Producer | undefined;
   let idle: NodeJS.Timeout | undefined;

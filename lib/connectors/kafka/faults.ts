@@ -23,8 +23,10 @@ export function says(error: unknown, ...names: readonly string[]): boolean {
   return unwrap(error).some(({ apiId }) => apiId !== undefined && names.includes(apiId));
 }
 
+/** A login that was only cut short is not refused. */
 export function isLoginRefused(error: unknown): boolean {
-  return unwrap(error).some(({ code }) => code === 'PLT_KFK_AUTHENTICATION');
+  const codes = unwrap(error).map(({ code }) => code);
+  return codes.includes('PLT_KFK_AUTHENTICATION') && codes.at(-1) !== 'PLT_KFK_NETWORK';
 }
 
 export function lacksZstd(error: unknown): boolean {

@@ -2,6 +2,7 @@ import type { ConnectionOptions as TlsOptions } from 'node:tls';
 import type { SASLOptions } from '@platformatic/kafka';
 import {
   BOOLEAN,
+  check,
   COUNT,
   DURATION,
   OBJECT,
@@ -53,7 +54,7 @@ export function parseBrokers(brokers: unknown): Address[] | undefined {
   return addresses.every((address) => address !== undefined) ? addresses : undefined;
 }
 
-export const BROKERS: Rule = [
+const BROKERS: Rule = [
   'one or more addresses such as "localhost:9092"',
   (brokers) => parseBrokers(brokers) !== undefined,
 ];
@@ -82,3 +83,17 @@ export const CONNECTION_RULES: Rules<KafkaConnection> = {
   startTimeout: DURATION,
   outageTimeout: DURATION,
 };
+
+const MECHANISM = oneOf('PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512', 'OAUTHBEARER', 'GSSAPI');
+const USERNAME: Rule = [
+  'a string or a function',
+  (name) => ['undefined', 'string', 'function'].includes(typeof name),
+];
+
+/** What `CONNECTION_RULES` leave out. `sasl` is checked by field, so that no error shows a secret. */
+export function checkConnection(component: string, { brokers, sasl }: KafkaConnection): void {
+  check(component, 'brokers', brokers, BROKERS);
+  if (!sasl) return;
+  check(component, 'sasl.mechanism', sasl.mechanism, MECHANISM);
+  check(component, 'sasl.username', sasl.username, USERNAME);
+}

@@ -7,7 +7,13 @@ import { nameIn } from '../../tuple/scope.ts';
 import type { Sink } from '../../tuple/sink.ts';
 import { stageOperator } from '../../tuple/stage.ts';
 import { encoderOf, FORMAT, toBytes, toHeaders, type Encoding } from './codec.ts';
-import { BROKERS, COMPRESSION, CONNECTION_RULES, TOPIC, type KafkaConnection } from './options.ts';
+import {
+  checkConnection,
+  COMPRESSION,
+  CONNECTION_RULES,
+  TOPIC,
+  type KafkaConnection,
+} from './options.ts';
 import { Producer, type Compression, type OutgoingRecord } from './producer.ts';
 
 type Data = string | Uint8Array;
@@ -55,7 +61,7 @@ const RULES: Rules<KafkaSinkOptions<never>> = {
  */
 export function kafkaSink<In, Value = In>(options: KafkaSinkOptions<In, Value>): Bolt<In, never> {
   checkOptions<KafkaSinkOptions<In, Value>>(NAME, options, RULES);
-  check(NAME, 'brokers', options.brokers, BROKERS);
+  checkConnection(NAME, options);
   check(NAME, 'topic', options.topic, TOPIC);
   const { size = 1000, time = 5 } = options;
   // The producer bounds an outage itself. A tuple's timeout would make dead letters of good values.

@@ -11,7 +11,13 @@ import {
 import { SOURCE, type Source } from '../../spout/source.ts';
 import { FORMAT, type Decoding } from './codec.ts';
 import type { KafkaMessage } from './message.ts';
-import { BROKERS, CONNECTION_RULES, MILLISECONDS, TOPIC, type KafkaConnection } from './options.ts';
+import {
+  checkConnection,
+  CONNECTION_RULES,
+  MILLISECONDS,
+  TOPIC,
+  type KafkaConnection,
+} from './options.ts';
 import { KafkaReader, type ReaderOptions } from './reader.ts';
 
 export interface KafkaSpoutOptions<Value = unknown, Key = string> extends KafkaConnection {
@@ -94,7 +100,7 @@ export function kafkaSpout<Value = unknown, Key = string>(
 ): Messages<Value | null, Key>;
 export function kafkaSpout(options: Options<unknown, unknown>): Messages<unknown, unknown> {
   checkOptions('kafkaSpout', options, RULES);
-  check('kafkaSpout', 'brokers', options.brokers, BROKERS);
+  checkConnection('kafkaSpout', options);
   check('kafkaSpout', 'topics', options.topics, TOPICS);
   check('kafkaSpout', 'groupId', options.groupId, TEXT);
   const settings: ReaderOptions = {

@@ -35,6 +35,8 @@ describe('options', () => {
     [{ from: new Date(NaN) }, /from must be/],
     [{ decode: 'avro' }, /decode must be "json", "text", "bytes" or a function/],
     [{ sessionTimeout: 2 ** 31 }, /sessionTimeout must be/],
+    [{ sasl: { mechanism: 'scram', password: 'x' } }, /sasl.mechanism must be .* not "scram"\.$/],
+    [{ sasl: { mechanism: 'PLAIN', username: 5 } }, /sasl.username must be .* not 5\.$/],
     [{ topic: 't' }, /no option "topic"/],
   ])('refuses %o', (change, message) => {
     expect(() => kafkaSpout({ ...good, ...change } as never)).toThrow(message);
