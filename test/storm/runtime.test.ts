@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { bufferCount, mergeMap, pipe, reduce } from 'rxjs';
 import {
   batch,
@@ -479,6 +480,84 @@ describe('an output of several inputs', () => {
     const { storm, seen, faults } = addUp(pipe(kept, sums));
     await until(() => expect(Math.max(...seen)).toBeGreaterThanOrEqual(780));
     expect([Math.max(...seen), faults, storm.errors]).toEqual([780, [], []]);
+  });
+});
+
+describe('a batch behind state in the same bolt', () => {
+  const kept = stateful({ initial: 0, update: (n) => n + 1, emit: (_, n: number) => n });
+  const grouped = pipe(
+    kept,
+    batch({ size: 10 }, async (rows: number[]) => rows),
+  );
+  const countBy = (size: number) =>
+    tumblingWindow({
+      size,
+      timestamp: (time: number) => time,
+      initial: 0,
+      update: (n) => n + 1,
+      emit: (n, { start }) => `${start} ${n}`,
+    });
+  const endless = (values: number[]) =>
+    async function* () {
+      yield* values;
+      await new Promise(() => {});
+    };
+
+  test('holds the spout back for a slow bolt behind it', async () => {
+    const counts = { acked: 0, done: 0, ahead: 0 };
+    new MiniStorm(() => {
+      const topology = new Topology('slow', { maxPending: 100 });
+      const onAck = () => (counts.ahead = Math.max(counts.ahead, ++counts.acked - counts.done));
+      const spout = topology.spout('rows', range(1000), { onAck });
+      const rows = topology.bolt('grouped', spout.globalGrouping(), grouped);
+      const write = execute(() => sleep(1).then(() => void (counts.done += 1)));
+      topology.bolt('write', rows.globalGrouping(), write);
+      return topology;
+    });
+    await until(() => expect(counts.acked).toBe(1000));
+    expect(counts.ahead).toBeLessThanOrEqual(0);
+  });
+
+  test('lets a window behind it close while two inputs stay open', async () => {
+    const seen: string[] = [];
+    const storm = new MiniStorm(() => {
+      const topology = new Topology('before', { maxPending: 100 });
+      const inputs = ['a', 'b'].map((id) =>
+        topology.spout(id, endless(range(350)), { volatile: true }).globalGrouping(),
+      );
+      const rows = topology.bolt('grouped', inputs, grouped);
+      const counts = topology.bolt('window', rows.globalGrouping(), countBy(100));
+      topology.bolt('sink', counts.globalGrouping(), into(seen));
+      return topology;
+    });
+    await until(() => expect(seen.length + storm.errors.length).toBeGreaterThanOrEqual(3));
+    expect([seen, storm.errors]).toEqual([['0 200', '100 200', '200 200'], []]);
+  });
+
+  test('between two windows gives each result once, through faults', async () => {
+    const seen: string[] = [];
+    const storm = new MiniStorm(() => {
+      const topology = new Topology('between', { maxPending: 200 });
+      const spout = topology.spout('times', range(3000));
+      const start = execute((result: string) => [Number.parseInt(result)]);
+      const starts = topology.bolt('tens', spout.globalGrouping(), pipe(countBy(10), start));
+      const rows = topology.bolt('grouped', starts.globalGrouping(), grouped);
+      const counts = topology.bolt('window', rows.globalGrouping(), countBy(500));
+      topology.bolt('sink', counts.globalGrouping(), into(seen));
+      return topology;
+    });
+    const faults = ['crash', 'lose', 'time out', 'crash', 'lose'] as const;
+    let passed = 0;
+    storm.fault = (to) => {
+      const fault = to === 'window' && ++passed % 3 === 0 ? faults[passed / 3 - 1] : undefined;
+      if (fault !== 'crash') return fault;
+      setImmediate(() => storm.crash('grouped'));
+      return undefined;
+    };
+    const expected = new Set(range(6).map((n) => `${n * 500} 50`));
+    await until(() => expect(new Set(seen).size + storm.errors.length).toBeGreaterThanOrEqual(6));
+    expect([new Set(seen), storm.errors]).toEqual([expected, []]);
+    expect(passed).toBeGreaterThanOrEqual(3 * faults.length);
   });
 });
 

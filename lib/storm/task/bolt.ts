@@ -11,9 +11,10 @@ import { progressOf } from '../../time/progress.ts';
 import { isTick } from '../../tuple/tick.ts';
 import type { Tree } from '../../tuple/tree.ts';
 import { inputOf, NEWS_STREAM, PULSE_STREAM } from '../wire.ts';
-import { Delivery, Leaf } from './delivery.ts';
+import { bearerOf, Delivery, Leaf, ofOneOrigin } from './delivery.ts';
 import { hashContent, hashIdentity, NO_PATH, type Path } from './identity.ts';
 import { checkState, exposedState, noIdentity } from './inspect.ts';
+import { Inbox } from './inbox.ts';
 import { Journal } from './journal.ts';
 import { Ledger, type Entry } from './ledger.ts';
 import { fromFields, part, toFields, type Batch, type Port } from './parcel.ts';
@@ -45,7 +46,7 @@ export class StormBolt implements Sender {
   private task!: BoltTask;
   private journal: Journal | undefined;
   private ledger: Ledger | undefined;
-  private readonly inbox: WireTuple[] = [];
+  private readonly inbox = new Inbox();
   /** The deliveries that have something to send, or have finished. */
   private readonly changed = new Set<Delivery>();
   private readonly unfinished = new Roster<Entry, Delivery>();
@@ -82,6 +83,7 @@ export class StormBolt implements Sender {
       this.results.restore(journal);
       // A round ends only once all of it is done, so nothing in it may wait for more input.
       site.flow.stalled = 1;
+      this.inbox.byOrigin = task.host.traits.has('batch') && site.behind.length > 0;
       site.flow.whenQuiet.add(() => (this.schedule(), false));
     } else if (task.host.keepsakes.length > 0) {
       this.ledger = new Ledger();
@@ -101,7 +103,7 @@ export class StormBolt implements Sender {
     } else if (stream.startsWith('__')) {
       parent.ack(id);
     } else {
-      this.inbox.push(tuple);
+      this.inbox.add(tuple);
     }
     this.schedule();
   }
@@ -123,18 +125,21 @@ export class StormBolt implements Sender {
       const error = noIdentity(this.site.component.id, `${show(value)} is anchored to`, state);
       return this.site.flow.fail(error);
     }
-    // State does not take a replayed value in again, so it would not give such an output again.
-    if (!leaf || leaves.length < tops.length || (this.ledger && leaves.length > 1)) {
+    // State does not take a replayed value in again, so only the bearer's replay brings an output
+    // back. A value of another origin cannot count on that replay.
+    if (!leaf || leaves.length < tops.length || (this.ledger && !ofOneOrigin(leaves))) {
       return this.results.add(
         port,
         value,
         tops.filter((top) => !this.ledger || !(top instanceof Leaf)),
       );
     }
-    const delivery = leaf.owner as Delivery;
+    const bearer = bearerOf(leaves);
+    const delivery = bearer.owner as Delivery;
     for (const { owner } of leaves)
       if (owner !== delivery) delivery.partners.add(owner as Delivery);
-    delivery.add(port, value, leaf, leaves.length === 1 ? this.pathOf(port, value, leaf) : NO_PATH);
+    const lasts = leaves.length === 1 || this.journal !== undefined;
+    delivery.add(port, value, bearer, lasts ? this.pathOf(port, value, bearer) : NO_PATH);
   }
 
   hash(tree: Tree, value: unknown): number {
@@ -187,7 +192,7 @@ export class StormBolt implements Sender {
     if (flow.lifetime.closed) return;
     this.settle();
     if (this.journal && flow.jobs > 0) return;
-    for (const tuple of this.inbox.splice(0)) {
+    for (const tuple of this.inbox.take()) {
       if (flow.lifetime.closed) return;
       flow.turn(() => this.admit(tuple));
       if (!this.journal) this.settle();
@@ -259,6 +264,7 @@ export class StormBolt implements Sender {
         site.giveUp(refusal, () => delivery.release());
       });
       const anchors = [delivery, ...delivery.partners].map(({ id }) => id);
+      delivery.partners.clear();
       for (const output of outputs)
         emits.push([toFields(output, delivery.label), anchors, output.stream]);
       if (delivery.open > 0) continue;

@@ -1,7 +1,7 @@
 import { hashKey } from '../../key/hash.ts';
 import type { Policy } from '../../tuple/policy.ts';
 import { Tree, type TreeOwner } from '../../tuple/tree.ts';
-import { childPath, hashContent, type Path } from './identity.ts';
+import { childPath, hashContent, NO_PATH, type Path } from './identity.ts';
 import type { Entry, Output } from './ledger.ts';
 import {
   decodeBatch,
@@ -53,6 +53,19 @@ export class Leaf extends Tree {
   }
 }
 
+/**
+ * The input under whose number an output of several travels: one that a replay can recognise, and
+ * the latest such, since the output's event times count as soon as that tree and all before are done.
+ */
+export function bearerOf(leaves: readonly Leaf[]): Leaf {
+  const known = leaves.filter(({ path }) => path !== NO_PATH);
+  return (known.length > 0 ? known : leaves).reduce((a, b) => (b.seq > a.seq ? b : a));
+}
+
+export function ofOneOrigin(leaves: readonly Leaf[]): boolean {
+  return new Set(leaves.map(({ owner }) => (owner as Delivery).label.origin)).size === 1;
+}
+
 /** One Storm tuple in a bolt, from its arrival to its ack, with what is emitted for its values. */
 export class Delivery implements TreeOwner {
   /** Storm's id. */
@@ -62,7 +75,7 @@ export class Delivery implements TreeOwner {
   entry: Entry | undefined;
   /** Its open leaves, and whatever else its ack waits for. */
   open = 0;
-  /** The other deliveries that its outputs descend from. */
+  /** The other deliveries that its unsent outputs descend from. */
   readonly partners = new Set<Delivery>();
   readonly notes: Note[] = [];
   /** Called once all its outputs are in its entry. */

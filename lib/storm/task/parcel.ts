@@ -74,12 +74,13 @@ export function toFields({ route, body }: Parcel, label: Label): unknown[] {
   return [route, label.sender, label.origin, label.sending, label.floor, label.stalled, body];
 }
 
+export function labelOf(fields: readonly unknown[]): Label {
+  const [, sender, origin, sending, floor, stalled] = fields;
+  return { sender, origin, sending, floor, stalled } as Label;
+}
+
 export function fromFields(fields: readonly unknown[]): { label: Label; batch: Batch } {
-  const [, sender, origin, sending, floor, stalled, body] = fields;
-  return {
-    label: { sender, origin, sending, floor, stalled } as Label,
-    batch: decodeBatch(body as string),
-  };
+  return { label: labelOf(fields), batch: decodeBatch(fields.at(-1) as string) };
 }
 
 /** Takes a value that cannot leave the process. */
