@@ -4,7 +4,7 @@ import { kill, POLL } from './manage.ts';
 import type { Manifest } from './manifest.ts';
 import * as api from './nimbus/api.ts';
 import type { Nimbus, NimbusOptions } from './nimbus/client.ts';
-import { REPORTED, toStatus, total, withoutStack, type TopologyStatus } from './status.ts';
+import { toStatus, total, withoutAftermath, withoutStack, type TopologyStatus } from './status.ts';
 import { PULSE_STREAM } from './wire.ts';
 
 /** The first ack may come before a source has had the time to find that it cannot be read. */
@@ -47,11 +47,10 @@ export async function untilRunning(
 }
 
 function startError({ name, errors }: api.TopologyInfo): StormError {
-  const all = errors
+  const all = withoutAftermath(errors)
     .flatMap(([component, reports]) => reports.map((report) => ({ component, ...report })))
     .sort((a, b) => a.seconds - b.seconds);
-  // A dying worker takes all its children along, and Storm reports each broken pipe.
-  const { component, text } = all.find((error) => error.text.startsWith(REPORTED)) ?? all[0]!;
+  const { component, text } = all[0]!;
   const hint = text.includes('Cannot run program')
     ? '\nThe supervisors need Node 20.19 or later. If it is not on their PATH, give the node option.'
     : '';

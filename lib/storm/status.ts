@@ -14,7 +14,7 @@ export interface ComponentStatus {
   readonly executors: readonly ExecutorStatus[];
   /** Storm tuples, each a batch of values, as of the workers' last report to Nimbus. */
   readonly emitted: number;
-  /** The latest first. */
+  /** The latest first, without the broken pipes that follow a task's own error. */
   readonly errors: readonly { readonly time: Date; readonly message: string }[];
 }
 
@@ -30,7 +30,9 @@ export interface TopologyStatus {
 }
 
 /** How Storm begins an error that a child process has reported. */
-export const REPORTED = 'java.lang.Exception: Shell Process Exception: ';
+const REPORTED = 'java.lang.Exception: Shell Process Exception: ';
+/** The seconds that a worker takes to go down after such an error. */
+const AFTERMATH = 10;
 
 /** The sum since the start, over the streams that `wanted` picks. */
 export function total(counts: Counts | undefined, wanted: (stream: string) => boolean): number {
@@ -46,9 +48,22 @@ export function withoutStack(text: string): string {
     .trim();
 }
 
+/** A failed task takes its worker along, and Storm reports a broken pipe for every task there. */
+export function withoutAftermath(errors: TopologyInfo['errors']): TopologyInfo['errors'] {
+  const causes = errors.flatMap(([, own]) => own.filter(({ text }) => text.startsWith(REPORTED)));
+  return errors.map(([component, own]) => [
+    component,
+    own.filter(
+      (error) =>
+        causes.includes(error) ||
+        causes.every(({ seconds }) => Math.abs(error.seconds - seconds) > AFTERMATH),
+    ),
+  ]);
+}
+
 export function toStatus(info: TopologyInfo): TopologyStatus {
   const { id, name, status, uptimeSeconds } = info;
-  const components = info.errors
+  const components = withoutAftermath(info.errors)
     .filter(([component]) => !component.startsWith('__'))
     .map(([component, errors]): ComponentStatus => {
       const own = info.executors

@@ -163,6 +163,23 @@ test('kill waits until the name is free', async () => {
   expect(calls).toEqual(['list', { name: 'a', options: { waitSeconds: 2 } }, 'list', 'list']);
 });
 
+test("a status has a task's own error, and not the broken pipes that follow it", async () => {
+  const own = { seconds: 100, text: 'java.lang.Exception: Shell Process Exception: no Redis' };
+  const broken = (seconds: number) => ({ seconds, text: `broken pipe at ${seconds}` });
+  const errors = [
+    ['count', [broken(101), own]],
+    ['lines', [broken(101), broken(20)]],
+  ];
+  const { address } = await nimbusWith({
+    getClusterInfo: () => lone(),
+    getTopologyInfoByName: () => ({ ...info, errors }),
+  });
+  expect((await topologyStatus('a', { nimbus: address })).components).toMatchObject([
+    { id: 'count', errors: [{ message: 'no Redis' }] },
+    { id: 'lines', errors: [{ message: 'broken pipe at 20' }] },
+  ]);
+});
+
 test('the commands print tables and errors, and pass their flags on', async () => {
   const rebalance = vi.fn();
   const { address } = await nimbusWith({
