@@ -1,8 +1,16 @@
 // Storm's jars, and the Java programs that are compiled against them.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const STORM_VERSION = process.env.STORM_VERSION ?? '2.8.3';
@@ -27,15 +35,28 @@ function cached(name, make) {
   if (!existsSync(directory)) {
     const draft = `${directory}.${process.pid}`;
     mkdirSync(draft, { recursive: true });
-    make(draft);
-    renameSync(draft, directory);
+    try {
+      make(draft);
+      renameSync(draft, directory);
+    } finally {
+      rmSync(draft, { recursive: true, force: true });
+    }
   }
   return directory;
 }
 
+function jarsOf(home) {
+  const lib = resolve(home, 'lib');
+  if (existsSync(lib) && readdirSync(lib).some((name) => name.startsWith('storm-server-')))
+    return lib;
+  throw new Error(
+    `STORM_HOME must be an unpacked Storm 2.x release, but ${lib} has no storm-server jar. Unset it to get Storm from Maven.`,
+  );
+}
+
 /** The directory of Storm's jars: that of STORM_HOME, or the release from Maven. */
 export function stormJars() {
-  if (process.env.STORM_HOME) return join(process.env.STORM_HOME, 'lib');
+  if (process.env.STORM_HOME) return jarsOf(process.env.STORM_HOME);
   const pom = fileURLToPath(new URL('pom.xml', import.meta.url));
   return cached(STORM_VERSION, (directory) => {
     const settings = [`-Dstorm.version=${STORM_VERSION}`, `-DoutputDirectory=${directory}`];
