@@ -1,9 +1,10 @@
 import { execFile } from 'node:child_process';
+import { once } from 'node:events';
 import { appendFileSync, existsSync, readFileSync } from 'node:fs';
+import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { Redis } from 'ioredis';
 import {
   activateTopology,
   deactivateTopology,
@@ -16,6 +17,7 @@ import {
 } from 'rxstorm/storm';
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import blueGreenYellow from '../../examples/blue-green-yellow/topology.ts';
+import { RedisLink } from '../../lib/storm/task/redis-link.ts';
 import { RedisStore } from '../../lib/storm/task/redis.ts';
 import { startCluster } from '../../scripts/storm-cluster.mjs';
 import { startBroker } from '../../scripts/kafka/broker.mjs';
@@ -215,8 +217,8 @@ test('a bolt of ours runs inside a Java topology', async () => {
 });
 
 test('only the latest process of a task can write its state', async () => {
-  const client = new Redis(redis);
-  onTestFinished(() => client.disconnect());
+  const client = await RedisLink.connect(redis);
+  onTestFinished(() => client.close());
   const [former, latest] = [new RedisStore(client, 'fenced'), new RedisStore(client, 'fenced')];
   await former.open();
   await former.commit([
@@ -227,4 +229,37 @@ test('only the latest process of a task can write its state', async () => {
   await latest.commit([['gone', undefined]]);
   await expect(former.commit([['late', 1]])).rejects.toMatchObject({ code: 'STORE_LOCKED' });
   expect(await latest.load()).toEqual([['owner', new Map([[1n, new Date(0)]])]]);
+});
+
+test('a commit outlasts a short outage of Redis, and a long one names its cause', async () => {
+  const sockets: Socket[] = [];
+  const relay = createServer((near) => {
+    const far = connect(Number(new URL(redis).port), '127.0.0.1');
+    sockets.push(near, far);
+    near
+      .on('error', () => {})
+      .pipe(far.on('error', () => {}))
+      .pipe(near);
+  });
+  const cut = () => {
+    relay.close();
+    for (const socket of sockets) socket.destroy();
+  };
+  onTestFinished(cut);
+  await once(relay.listen(0, '127.0.0.1'), 'listening');
+  const { port } = relay.address() as AddressInfo;
+  const link = await RedisLink.connect(`redis://127.0.0.1:${port}`);
+  onTestFinished(() => link.close());
+  const store = new RedisStore(link, 'outage');
+  await store.open();
+
+  cut();
+  setTimeout(() => relay.listen(port, '127.0.0.1'), 200);
+  await store.commit([['kept', 1]]);
+  expect(await store.load()).toEqual([['kept', 1]]);
+  cut();
+  await expect(store.commit([['lost', 1]])).rejects.toMatchObject({
+    code: 'STORE_FAILED',
+    message: `Redis at 127.0.0.1:${port} failed on outage: connect ECONNREFUSED 127.0.0.1:${port}`,
+  });
 });

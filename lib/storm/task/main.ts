@@ -8,7 +8,7 @@ import { connectToParent } from '../../multilang/child/parent.ts';
 import { shellListeners } from '../../multilang/shell-component.ts';
 import type { Description, Settings, ShellCommand, TaskSettings } from '../manifest.ts';
 import { inspect } from './inspect.ts';
-import { loadRedis } from './redis.ts';
+import { loadRedis } from './redis-link.ts';
 import { serve } from './serve.ts';
 
 type Load = () => Promise<unknown>;

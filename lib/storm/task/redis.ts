@@ -1,30 +1,8 @@
-import type { Redis } from 'ioredis';
 import { decodeValue, encodeValue } from '../../checkpoints/codec.ts';
-import { messageOf } from '../../errors/show.ts';
 import { StormError } from '../../errors/storm-error.ts';
 import type { Store, StoreRecord } from '../../runtime/store.ts';
-import { peer } from '../peer.ts';
+import { RedisLink } from './redis-link.ts';
 import type { Mail, Note } from './stamps.ts';
-
-export async function loadRedis(): Promise<typeof Redis> {
-  return (await peer('ioredis', 'State in Redis', import('ioredis'))).default.Redis;
-}
-
-/** A connection that outlasts a short outage: a command fails only after some seconds of retries. */
-async function connectRedis(url: string): Promise<Redis> {
-  const redis = new (await loadRedis())(url, { lazyConnect: true, commandTimeout: 60_000 });
-  let latest: unknown;
-  redis.on('error', (error) => void (latest = error));
-  try {
-    await redis.connect();
-    return redis;
-  } catch (error) {
-    redis.disconnect();
-    const cause = latest ?? error;
-    const message = `Redis at ${new URL(url).host} cannot be used: ${messageOf(cause)}. Check the redis option, which must work from the supervisors.`;
-    throw new StormError('STORE_FAILED', message, { cause });
-  }
-}
 
 /** What one task keeps outside its process. */
 export interface Storage {
@@ -34,21 +12,23 @@ export interface Storage {
 
 /** All the keys of a topology begin with `rxstorm:NAME:`. */
 export async function redisStorage(url: string, topology: string, task: string): Promise<Storage> {
-  const redis = await connectRedis(url);
+  const link = await RedisLink.connect(url);
   const box = (sender: string): string => `rxstorm:${topology}:stamps:${sender}`;
   const mail: Mail = {
     post: (notes) =>
       Promise.all(
         [...new Set(notes.map(({ sender }) => sender))].map((sender) =>
-          redis.rpush(box(sender), encodeValue(notes.filter((note) => note.sender === sender))),
+          link.run(box(sender), (redis) =>
+            redis.rpush(box(sender), encodeValue(notes.filter((note) => note.sender === sender))),
+          ),
         ),
       ),
     async collect(sender) {
-      const posted = await redis.lpopBuffer(box(sender), 2 ** 30);
+      const posted = await link.run(box(sender), (redis) => redis.lpopBuffer(box(sender), 2 ** 30));
       return (posted ?? []).flatMap((bytes) => decodeValue(bytes) as Note[]);
     },
   };
-  return { store: new RedisStore(redis, `rxstorm:${topology}:task:${task}`), mail };
+  return { store: new RedisStore(link, `rxstorm:${topology}:task:${task}`), mail };
 }
 
 const OWNER = 'owner';
@@ -67,22 +47,22 @@ const COMMIT = `
  * so only the last to open the store can commit.
  */
 export class RedisStore implements Store {
-  private readonly redis: Redis;
+  private readonly link: RedisLink;
   private readonly key: string;
   private readonly owner = crypto.randomUUID();
 
-  constructor(redis: Redis, key: string) {
-    this.redis = redis;
+  constructor(link: RedisLink, key: string) {
+    this.link = link;
     this.key = key;
   }
 
   async open(): Promise<void> {
-    await this.attempt(this.redis.hset(this.key, OWNER, this.owner));
+    await this.link.run(this.key, (redis) => redis.hset(this.key, OWNER, this.owner));
   }
 
   async load(): Promise<StoreRecord[]> {
-    const records = Object.entries(await this.attempt(this.redis.hgetallBuffer(this.key)));
-    return records
+    const records = await this.link.run(this.key, (redis) => redis.hgetallBuffer(this.key));
+    return Object.entries(records)
       .filter(([id]) => id !== OWNER)
       .map(([id, bytes]) => [id.slice(1), decodeValue(bytes)]);
   }
@@ -92,8 +72,8 @@ export class RedisStore implements Store {
       `/${id}`,
       value === undefined ? '' : encodeValue(value),
     ]);
-    const done = await this.attempt(
-      this.redis.call('EVAL', [COMMIT, 1, this.key, this.owner, ...pairs]),
+    const done = await this.link.run(this.key, (redis) =>
+      redis.call('EVAL', [COMMIT, 1, this.key, this.owner, ...pairs]),
     );
     if (done === 1) return;
     const message = `${this.key} was deleted from Redis, or another process has taken it over. Two topologies of one name cannot share a Redis database.`;
@@ -103,15 +83,5 @@ export class RedisStore implements Store {
   /** The connection is its caller's, and ownership passes to whoever opens the store next. */
   close(): Promise<void> {
     return Promise.resolve();
-  }
-
-  private async attempt<T>(command: Promise<T>): Promise<T> {
-    try {
-      return await command;
-    } catch (cause) {
-      throw new StormError('STORE_FAILED', `Redis failed on ${this.key}: ${messageOf(cause)}`, {
-        cause,
-      });
-    }
   }
 }
