@@ -19,6 +19,8 @@ export interface ComponentManifest {
   readonly eventTime: boolean;
   /** It has one stage, so no retry or wait can change the order of one input's outputs. */
   readonly ordered: boolean;
+  /** A bolt's results ride on the pulses of this lane. A spout sends all lanes up to this one. */
+  readonly lane: number;
 }
 
 export interface Manifest {

@@ -12,6 +12,8 @@ const PULSES = 2;
 /** Milliseconds for the cause to arrive, after an error that may be only its effect. */
 const GRACE = 2000;
 
+const isPulse = (stream: string): boolean => stream === PULSE_STREAM;
+
 /**
  * Nimbus calls even a broken topology active. A spout's pulse is acked only once every task behind
  * it has started, so that is what this waits for.
@@ -22,7 +24,8 @@ export async function untilRunning(
   { components }: Manifest,
   options: NimbusOptions & { readonly wait: number },
 ): Promise<TopologyStatus> {
-  const spouts = components.filter(({ inputs }) => inputs.length === 0).map(({ id }) => id);
+  const spouts = components.filter(({ inputs }) => inputs.length === 0);
+  const lanes = new Map(spouts.map(({ id, lane }) => [id, lane + 1]));
   const deadline = Date.now() + options.wait;
   for (; ; await sleep(POLL)) {
     const info = await nimbus.call(api.getTopologyInfo, { name });
@@ -33,8 +36,11 @@ export async function untilRunning(
       throw error;
     }
     const pulsing = info.executors
-      .filter(({ component }) => spouts.includes(component))
-      .map(({ stats }) => total(stats?.specific.spout?.acked, (stream) => stream === PULSE_STREAM));
+      .filter(({ component }) => lanes.has(component))
+      .map(
+        ({ component, stats }) =>
+          total(stats?.specific.spout?.acked, isPulse) / lanes.get(component)!,
+      );
     if (pulsing.length > 0 && pulsing.every((acked) => acked >= PULSES)) return toStatus(info);
     if (Date.now() < deadline) continue;
     const reason =

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { bufferCount, mergeMap, pipe, reduce } from 'rxjs';
 import {
   batch,
+  countWindow,
   execute,
   isTick,
   join,
@@ -27,6 +28,7 @@ function seeded(seed: number) {
   return () => (seed = (Math.imul(seed, 1_664_525) + 1_013_904_223) >>> 0) / 2 ** 32;
 }
 
+const LATEST = { initial: 0, update: (_: number, n: number) => n, emit: (n: number) => n };
 const LINES = range(1500).map((n) => `w${n % 7} w${n % 3} w${n % 7} only${n}`);
 const WORDS = LINES.flatMap((line) => line.split(' '));
 
@@ -193,6 +195,22 @@ describe('without faults', () => {
       return topology;
     }, null);
     await until(() => expect(written).toEqual(range(107)));
+  });
+
+  test('a count window behind a window does not wait for itself', async () => {
+    const seen: number[] = [];
+    new MiniStorm(() => {
+      const topology = new Topology('chain');
+      const spout = topology.spout('times', range(40));
+      const first = tumblingWindow({ size: 1, timestamp: Number, ...LATEST });
+      const times = topology.bolt('first', spout.globalGrouping(), first);
+      const second = countWindow({ size: 2, ...LATEST });
+      const pairs = topology.bolt('second', times.globalGrouping(), second);
+      topology.bolt('sink', pairs.globalGrouping(), into(seen));
+      return topology;
+    });
+    await until(() => expect(seen).toHaveLength(20));
+    expect(seen).toEqual(range(20).map((n) => 2 * n + 1));
   });
 
   test('the answers to ticks are delivered', async () => {

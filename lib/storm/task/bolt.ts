@@ -163,6 +163,7 @@ export class StormBolt implements Sender {
   private pulse(pulse: Pulse, id: string): void {
     const { parent } = this.setup;
     if (this.upstream.mustFail(pulse)) return parent.fail(id);
+    if (pulse.lane !== this.site.lane) return parent.ack(id);
     this.site.flow.turn(() => {
       this.setStalled(pulse.stalled);
       this.upstream.hear(pulse);

@@ -8,6 +8,7 @@ import { isSource } from '../../spout/source.ts';
 import { acknowledges } from '../../spout/spout.ts';
 import { backoffAfter, toPolicy } from '../../tuple/policy.ts';
 import type { ComponentManifest, Manifest } from '../manifest.ts';
+import { withLanes } from './lanes.ts';
 
 /** The least and the most milliseconds of Storm's own timeout. */
 const [SHORTEST, LONGEST] = [30_000, 3_600_000];
@@ -15,7 +16,7 @@ const [SHORTEST, LONGEST] = [30_000, 3_600_000];
 /** Describes a topology for Nimbus, and refuses what cannot run on Storm. */
 export function inspect(graph: Graph, hasRedis: boolean): Omit<Manifest, 'shells'> {
   const batching: string[] = [];
-  const components = graph.components.map((component): ComponentManifest => {
+  const described = graph.components.map((component): Omit<ComponentManifest, 'lane'> => {
     const { id, executors, tasks } = component;
     refuseOptions(graph, component);
     if (component.kind !== 'bolt') {
@@ -59,6 +60,7 @@ export function inspect(graph: Graph, hasRedis: boolean): Omit<Manifest, 'shells
       ordered: holders <= 1,
     };
   });
+  const components = withLanes(graph, described);
   for (const id of batching) {
     const [state] = exposedState(graph, components, id).values();
     if (state !== undefined) throw noIdentity(id, 'an output of batch comes from', state);

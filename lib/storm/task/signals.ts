@@ -18,7 +18,8 @@ export interface News {
 export interface Pulse extends News {
   readonly generation: string;
   readonly number: number;
-  /** Every pulse of this generation with a lower number has been acked. */
+  readonly lane: number;
+  /** Every pulse of this generation and lane with a lower number has been acked. */
   readonly settled: number;
   readonly stalled: boolean;
 }

@@ -68,6 +68,7 @@ export class Site {
   readonly behind: readonly ComponentManifest[];
   /** Some window may be waiting for the stamps of this task's trees. */
   readonly feedsEventTime: boolean;
+  readonly lane: number;
   private readonly storage: Storage | undefined;
   private readonly taskId: number;
   private readonly sender: Sender;
@@ -91,6 +92,7 @@ export class Site {
     this.name = senderName(id, taskIndex);
     this.taskId = component.firstTask + taskIndex;
     this.behind = downstreamOf(graph, [id]).map((bolt) => findComponent(components, bolt.id));
+    this.lane = findComponent(components, id).lane;
     this.feedsEventTime = this.behind.some(({ eventTime }) => eventTime);
     const edges = graph.edges.map((edge) =>
       edge.from === id && findComponent(components, edge.to).keeps

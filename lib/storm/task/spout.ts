@@ -46,7 +46,8 @@ export class StormSpout implements Sender {
   private readonly origins = new Map<string | undefined, Origin>();
   /** By Storm's message id, in the order of sending. A pulse has no shipment. */
   private readonly sent = new Roster<number, Shipment>();
-  private readonly pulses = new Set<number>();
+  /** The numbers of the open pulses of each lane. */
+  private readonly pulses: readonly Set<number>[];
   private task!: SpoutTask;
   private bookmark: Bookmark | undefined;
   private newest: { readonly tree: Tree; readonly root: Root } | undefined;
@@ -65,6 +66,7 @@ export class StormSpout implements Sender {
     this.setup = setup;
     this.parent = setup.parent;
     const site = (this.site = new Site(setup, this, false));
+    this.pulses = Array.from({ length: site.lane + 1 }, () => new Set());
     this.outbox = new Outbox({
       sender: site.name,
       epoch: site.epoch,
@@ -204,22 +206,24 @@ export class StormSpout implements Sender {
       ended !== this.toldEnded ||
       site.broadcasts.changed ||
       (first && this.sentSincePulse) ||
-      (!this.connected && pulses.size === 0);
+      (!this.connected && pulses.every(({ size }) => size === 0));
     const now = Date.now();
     const pause = urgent ? BUSY_PULSE : first || !this.connected ? FIRST_TASK_PULSE : OTHER_PULSE;
     if (Math.abs(now - this.pulsedAt) < pause) return;
     this.pulsedAt = now;
     this.toldEnded = ended;
     this.sentSincePulse = false;
-    const number = this.nextId++;
-    const [settled] = pulses.add(number);
     const generation = `${site.epoch}/${this.generation}`;
-    const pulse = { sender: site.name, ended, generation, number, settled: settled!, stalled };
-    this.parent.emitRoot([site.broadcasts.take(pulse)], number, PULSE_STREAM);
+    pulses.forEach((open, lane) => {
+      const number = this.nextId++;
+      const [settled = number] = open.add(number);
+      const pulse = { sender: site.name, ended, generation, number, lane, settled, stalled };
+      this.parent.emitRoot([site.broadcasts.take(pulse)], number, PULSE_STREAM);
+    });
   }
 
   private acked(id: number): void {
-    if (this.pulses.delete(id)) this.connected = true;
+    if (this.pulses.some((open) => open.delete(id))) this.connected = true;
     const shipment = this.sent.get(id);
     if (!shipment) return;
     this.sent.delete(id);
@@ -235,7 +239,7 @@ export class StormSpout implements Sender {
 
   private failed(id: number): void {
     const { sent, pulses } = this;
-    if (!pulses.has(id) && !sent.has(id)) return;
+    if (!pulses.some((open) => open.has(id)) && !sent.has(id)) return;
     // All go again, in their order, since one loss seldom comes alone.
     if (sent.size > 0)
       this.parent.logger.warn(
@@ -245,6 +249,6 @@ export class StormSpout implements Sender {
     this.connected = false;
     this.outbox.resend([...sent.values()]);
     sent.clear();
-    pulses.clear();
+    for (const open of pulses) open.clear();
   }
 }
