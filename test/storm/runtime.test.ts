@@ -552,6 +552,23 @@ describe('a batch behind state in the same bolt', () => {
     expect([seen, storm.errors]).toEqual([['0 200', '100 200', '200 200'], []]);
   });
 
+  test('in a fast task does not make the values of a slow one late', async () => {
+    const seen: string[] = [];
+    const storm = new MiniStorm(() => {
+      const topology = new Topology('uneven', { maxPending: 200 });
+      const input = topology.spout('times', range(600)).fieldsGrouping((n) => n % 7);
+      const uneven = batch({ size: 50 }, (rows: number[], { taskIndex }) =>
+        sleep(20 * taskIndex, rows),
+      );
+      const rows = topology.bolt('uneven', input, pipe(kept, uneven), { tasks: 2 });
+      const counts = topology.bolt('window', rows.globalGrouping(), countBy(5));
+      topology.bolt('sink', counts.globalGrouping(), into(seen));
+      return topology;
+    });
+    await until(() => expect(seen.length === 120 || storm.errors.length > 0).toBe(true));
+    expect([seen, storm.errors]).toEqual([range(120).map((n) => `${5 * n} 5`), []]);
+  });
+
   test('between two windows gives each result once, through faults', async () => {
     const seen: string[] = [];
     const storm = new MiniStorm(() => {
