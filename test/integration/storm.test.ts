@@ -120,7 +120,9 @@ test('word count on two workers is exact, also after each worker is killed', asy
 
 test('blue/green/yellow gets the executors and tasks of our plan, through the command line', async () => {
   const rxstorm = (...args: string[]) =>
-    run(process.execPath, ['dist/lib/cli/main.js', ...args, '--nimbus', nimbus]);
+    run(process.execPath, ['dist/lib/cli/main.js', ...args, '--nimbus', nimbus], {
+      env: { ...process.env, RXSTORM_REDIS: undefined },
+    });
   const { stdout, stderr } = await rxstorm('submit', 'examples/blue-green-yellow/topology.ts');
   expect(stderr).toMatch(/Uploading \[#+\] (\d+) of \1 kB/);
   expect(stdout).toMatch(/^blue-green-yellow is ACTIVE on 2 workers/);
