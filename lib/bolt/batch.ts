@@ -1,4 +1,5 @@
 import { StormError } from '../errors/storm-error.ts';
+import { KeyMap } from '../key/key-map.ts';
 import type { Key } from '../key/key.ts';
 import { Backlog } from '../tuple/backlog.ts';
 import { isThenable } from '../tuple/dead-letter.ts';
@@ -7,7 +8,7 @@ import { nameIn, type Scope } from '../tuple/scope.ts';
 import type { Sink } from '../tuple/sink.ts';
 import { refusePlain } from '../tuple/stage.ts';
 import { Timed, Timers } from '../tuple/timers.ts';
-import { branch, PLAIN, type Tree } from '../tuple/tree.ts';
+import { BRANCH, branch, PLAIN, type Tree, type TreeOwner } from '../tuple/tree.ts';
 import { LazyContext, type CallContext } from './call-context.ts';
 import { toOutputs, type Outputs } from './execute.ts';
 
@@ -26,12 +27,24 @@ interface BatchCall<In> {
   readonly startedAt: number;
 }
 
+/** Parts the jobs of the first one's origin from the rest, but lets none overtake one of its key. */
+function ofFirstOrigin<T>(jobs: readonly Job<T>[]): [taken: Job<T>[], left: Job<T>[]] {
+  const [taken, left]: [Job<T>[], Job<T>[]] = [[], []];
+  const waiting = new KeyMap<true>();
+  for (const job of jobs) {
+    const fits = job.tree.origin === jobs[0]!.tree.origin && !waiting.get(job.key);
+    (fits ? taken : left).push(job);
+    if (!fits && typeof job.key !== 'symbol') waiting.set(job.key, true);
+  }
+  return [taken, left];
+}
+
 /**
  * Makes one call at a time for many tuples. When a call for several fails, they return to the queue
  * unblamed and the next call takes half as many; each success doubles that again. Only a tuple that
  * fails alone spends a retry, so one poison value among n costs O(log² n) calls at worst.
  */
-export class BatchSink<In, Out> implements Sink<In> {
+export class BatchSink<In, Out> implements Sink<In>, TreeOwner {
   private readonly scope: Scope;
   private readonly size: number;
   private readonly time: number;
@@ -47,6 +60,8 @@ export class BatchSink<In, Out> implements Sink<In> {
   private limit: number;
   /** How many tuples at the front of the queue go out without waiting for a full batch. */
   private overdue = 0;
+  /** Event time depends on its outputs, so each call has the values of one origin. */
+  private byOrigin = false;
   private active = false;
   private ending = false;
 
@@ -95,6 +110,13 @@ export class BatchSink<In, Out> implements Sink<In> {
   resume(): void {
     this.overdue = this.backlog.queue.size;
     this.pump();
+  }
+
+  /** The times in the outputs of several origins do not tell how far any one of them has come. */
+  done(tree: Tree): void {
+    this.byOrigin ||= tree.stamps !== undefined;
+    if (tree.parents!.some(({ origin }) => origin !== tree.origin)) tree.stamps = undefined;
+    BRANCH.done(tree);
   }
 
   private readonly flushIfAwaited = (): boolean => {
@@ -152,8 +174,10 @@ export class BatchSink<In, Out> implements Sink<In> {
     while (jobs.length < this.limit && jobs[0]!.failures === 0 && queue.peek()?.failures === 0) {
       jobs.push(queue.shift()!);
     }
-    this.overdue = Math.max(0, this.overdue - jobs.length);
-    return jobs;
+    const [taken, left] = this.byOrigin ? ofFirstOrigin(jobs) : [jobs, []];
+    for (const job of left.toReversed()) queue.addFirst(job);
+    this.overdue = Math.max(0, this.overdue - jobs.length) + left.length;
+    return taken;
   }
 
   private start(jobs: Job<In>[]): void {
@@ -203,7 +227,10 @@ export class BatchSink<In, Out> implements Sink<In> {
       return;
     }
     if (outputs.length > 0) {
-      const tree = branch(jobs.map((job) => job.tree));
+      const tree = branch(
+        jobs.map((job) => job.tree),
+        this,
+      );
       for (const output of outputs) this.out.push(output, tree, this.scope.task.unknownKey);
       tree.release();
     }

@@ -98,6 +98,7 @@ export class CountBolt<In, S, Out> implements Handler<In, Out> {
       const result = { ...window, start: Math.max(0, window.start), end: seen };
       const tree = new Tree(cause ? FOLLOWER : NOBODY, result, this.policy);
       tree.receipt = cause;
+      if (cause) [tree.origin, tree.seq] = [cause.origin, cause.seq];
       cause?.retain();
       this.results.push(result, tree, key);
       tree.release();

@@ -20,6 +20,8 @@ export class Prefix {
   /** How many trees are open. */
   size = 0;
   private readonly board: Board;
+  /** Tells its trees from others in every thread. Small enough for V8 to keep in place. */
+  private readonly origin = 1 + Math.floor(Math.random() * (2 ** 30 - 1));
   private readonly links = new Roster<Tree, Link>();
   private first: Link | undefined;
   private last: Link | undefined;
@@ -41,7 +43,8 @@ export class Prefix {
     this.newest = tree;
     this.newestLabel = label;
     this.size++;
-    this.lane.opened++;
+    tree.origin = this.origin;
+    tree.seq = ++this.lane.opened;
     this.lane.waiting = this.lane.ended = false;
   }
 

@@ -38,6 +38,9 @@ export class Tree {
   restartable = false;
   /** The latest event time that each clock saw in this tree. Stamps travel up to the root. */
   stamps: Map<string, number> | undefined = undefined;
+  /** Under event time: the sequence of trees that its root is in, and its place there. Else 0. */
+  origin = 0;
+  seq = 0;
 
   constructor(owner: TreeOwner, value: unknown, policy: Policy) {
     this.owner = owner;
@@ -85,19 +88,42 @@ export class Tree {
 /** The owner of a tree that only holds its parents open. */
 export const BRANCH: TreeOwner = {
   done(tree: Tree): void {
-    for (const parent of tree.parents!) {
-      if (tree.failure) parent.fail(tree.failure);
-      tree.stamps?.forEach((time, clock) => parent.stamp(clock, time));
+    const { parents = [], stamps, failure } = tree;
+    if (stamps) {
+      for (const bearer of bearers(parents))
+        stamps.forEach((time, clock) => bearer.stamp(clock, time));
+    }
+    for (const parent of parents) {
+      if (failure) parent.fail(failure);
       parent.release();
     }
   },
 };
 
+/**
+ * The latest tree of each origin. A time counts once its tree and all before are done, so on an
+ * earlier one it would pass the trees in between, which may be open elsewhere.
+ */
+function bearers(parents: readonly Tree[]): Iterable<Tree> {
+  if (parents.length === 1) return parents;
+  const latest = new Map<number | Tree, Tree>();
+  for (const parent of parents) {
+    const origin = parent.origin || parent;
+    if (parent.seq >= (latest.get(origin)?.seq ?? 0)) latest.set(origin, parent);
+  }
+  return latest.values();
+}
+
 /** A tree anchored to all of `parents`. The caller releases it. */
 export function branch(parents: readonly Tree[], owner: TreeOwner = BRANCH): Tree {
   const tree = new Tree(owner, undefined, parents[0]!.policy);
   tree.parents = parents;
-  for (const parent of parents) parent.retain();
+  tree.origin = parents[0]!.origin;
+  for (const parent of parents) {
+    parent.retain();
+    if (parent.origin !== tree.origin) tree.origin = 0;
+    if (parent.seq > tree.seq) tree.seq = parent.seq;
+  }
   return tree;
 }
 

@@ -47,6 +47,10 @@ export class Arrival implements TreeOwner {
     if (length === undefined) return false;
     // The policy is each task's own, so the tree's is never read.
     const tree = new Tree(this, undefined, NO_REPLAY);
+    if (batch.places) {
+      tree.origin = batch.places[2 * this.run]!;
+      tree.seq = batch.places[2 * this.run + 1]!;
+    }
     tree.receipt = this.run++;
     tree.restartable = length < 0;
     if (tree.restartable) inbox.restartable.set(tree, tree);

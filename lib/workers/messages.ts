@@ -19,6 +19,8 @@ export interface Batch {
   readonly id: number;
   /** Each run's length; negative if a failure in it is to restart its tree from the root. */
   readonly runs: Int32Array;
+  /** Under event time, the `origin` and `seq` of each run's tree. */
+  readonly places: Float64Array | undefined;
   readonly addresses: Int32Array;
   readonly values: PackedValues;
   /** They were on a worker when it died. */

@@ -39,6 +39,16 @@ class OpenBatch {
   }
 }
 
+function placesOf(trees: readonly Tree[]): Batch['places'] {
+  if (trees.every(({ origin }) => origin === 0)) return undefined;
+  const places = new Float64Array(2 * trees.length);
+  trees.forEach(({ origin, seq }, run) => {
+    places[2 * run] = origin;
+    places[2 * run + 1] = seq;
+  });
+  return places;
+}
+
 export interface OutboxOwner {
   /** There is something to send: `now`, or when the thread is idle. */
   wantFlush(now: boolean): void;
@@ -110,7 +120,14 @@ export class Outbox implements Sender {
     const id = this.nextId++;
     try {
       const values = pack(batch.values);
-      post({ id, runs, addresses, values, suspect: this.suspect });
+      post({
+        id,
+        runs,
+        places: placesOf(trees as Tree[]),
+        addresses,
+        values,
+        suspect: this.suspect,
+      });
       batch.packed = values;
       batch.values = [];
       this.sent.set(id, batch);

@@ -161,3 +161,17 @@ it('the access log example resumes from the command line', async () => {
   expect(await run(2)).toBeLessThan(all.length - 1000);
   expect(inAnyOrder([...seen].map((line) => JSON.parse(line).value))).toEqual(all);
 });
+
+it.each([[[0]], [[0, 100_000]]])(
+  'takes no value for late behind batches on workers, from origins at %j',
+  async (starts) => {
+    const counts: number[] = [];
+    const run = await runOnWorkers('test/time/fixtures/batched.mjs', {
+      workers: 2,
+      params: { starts, count: 2000 },
+      onOutput: ({ value }) => void counts.push(value.value),
+    });
+    await run.done;
+    expect(counts).toEqual(Array(200 * starts.length).fill(6));
+  },
+);

@@ -20,7 +20,6 @@ import type { Note } from './stamps.ts';
 export class Leaf extends Tree {
   /** Its place among the values of its delivery that were applied. */
   readonly index: number;
-  readonly seq: number;
   readonly path: Path;
   emitted = 0;
   /** How many of its outputs have had each hash, where they are told apart by content. */
@@ -36,6 +35,7 @@ export class Leaf extends Tree {
   ) {
     super(delivery, root, policy);
     this.index = index;
+    this.origin = delivery.origin;
     this.seq = seq;
     this.path = path;
   }
@@ -71,6 +71,8 @@ export class Delivery implements TreeOwner {
   /** Storm's id. */
   readonly id: string;
   readonly label: Label;
+  /** The label's origin, as trees know it. */
+  readonly origin: number;
   /** Its record in the ledger, if the task keeps state. */
   entry: Entry | undefined;
   /** Its open leaves, and whatever else its ack waits for. */
@@ -90,6 +92,7 @@ export class Delivery implements TreeOwner {
   constructor(id: string, label: Label, changed: (delivery: Delivery) => void) {
     this.id = id;
     this.label = label;
+    this.origin = hashKey(label.origin) || 1;
     this.changed = changed;
   }
 
@@ -132,7 +135,7 @@ export class Delivery implements TreeOwner {
   }
 
   done(leaf: Tree): void {
-    if (leaf.stamps) this.note((leaf as Leaf).seq, leaf.stamps);
+    if (leaf.stamps) this.note(leaf.seq, leaf.stamps);
     this.release();
   }
 
