@@ -1,5 +1,4 @@
 import { StormError } from '../errors/storm-error.ts';
-import { KeyMap } from '../key/key-map.ts';
 import type { Key } from '../key/key.ts';
 import { Backlog } from '../tuple/backlog.ts';
 import { isThenable } from '../tuple/dead-letter.ts';
@@ -8,7 +7,7 @@ import { nameIn, type Scope } from '../tuple/scope.ts';
 import type { Sink } from '../tuple/sink.ts';
 import { refusePlain } from '../tuple/stage.ts';
 import { Timed, Timers } from '../tuple/timers.ts';
-import { BRANCH, branch, PLAIN, type Tree, type TreeOwner } from '../tuple/tree.ts';
+import { branch, PLAIN, type Tree } from '../tuple/tree.ts';
 import { LazyContext, type CallContext } from './call-context.ts';
 import { toOutputs, type Outputs } from './execute.ts';
 
@@ -27,24 +26,12 @@ interface BatchCall<In> {
   readonly startedAt: number;
 }
 
-/** Parts the jobs of the first one's origin from the rest, but lets none overtake one of its key. */
-function ofFirstOrigin<T>(jobs: readonly Job<T>[]): [taken: Job<T>[], left: Job<T>[]] {
-  const [taken, left]: [Job<T>[], Job<T>[]] = [[], []];
-  const waiting = new KeyMap<true>();
-  for (const job of jobs) {
-    const fits = job.tree.origin === jobs[0]!.tree.origin && !waiting.get(job.key);
-    (fits ? taken : left).push(job);
-    if (!fits && typeof job.key !== 'symbol') waiting.set(job.key, true);
-  }
-  return [taken, left];
-}
-
 /**
  * Makes one call at a time for many tuples. When a call for several fails, they return to the queue
  * unblamed and the next call takes half as many; each success doubles that again. Only a tuple that
  * fails alone spends a retry, so one poison value among n costs O(log² n) calls at worst.
  */
-export class BatchSink<In, Out> implements Sink<In>, TreeOwner {
+export class BatchSink<In, Out> implements Sink<In> {
   private readonly scope: Scope;
   private readonly size: number;
   private readonly time: number;
@@ -60,8 +47,6 @@ export class BatchSink<In, Out> implements Sink<In>, TreeOwner {
   private limit: number;
   /** How many tuples at the front of the queue go out without waiting for a full batch. */
   private overdue = 0;
-  /** Event time depends on its outputs, so each call has the values of one origin. */
-  private byOrigin = false;
   private active = false;
   private ending = false;
 
@@ -82,9 +67,9 @@ export class BatchSink<In, Out> implements Sink<In>, TreeOwner {
     scope.task.host.traits.add('batch');
     this.timers = new Timers(scope.lifetime, (timer) => scope.flow.turn(() => this.ring(timer)));
     const work = (now: number): number => now - (this.call?.startedAt ?? now);
-    scope.task.host.unfinishedWork.add(work);
+    scope.task.host.otherWork.add(work);
     scope.lifetime.add(() => {
-      scope.task.host.unfinishedWork.delete(work);
+      scope.task.host.otherWork.delete(work);
       scope.flow.whenQuiet.delete(this.flushIfAwaited);
       this.abort(new StormError('STOPPED', 'the stream has ended.', { component: name }));
     });
@@ -112,13 +97,6 @@ export class BatchSink<In, Out> implements Sink<In>, TreeOwner {
     this.pump();
   }
 
-  /** The times in the outputs of several origins do not tell how far any one of them has come. */
-  done(tree: Tree): void {
-    this.byOrigin ||= tree.stamps !== undefined;
-    if (tree.parents!.some(({ origin }) => origin !== tree.origin)) tree.stamps = undefined;
-    BRANCH.done(tree);
-  }
-
   private readonly flushIfAwaited = (): boolean => {
     if (this.scope.flow.stalled === 0 || this.backlog.queue.size === 0) return false;
     if (this.call || this.nudge.line) return false;
@@ -136,6 +114,7 @@ export class BatchSink<In, Out> implements Sink<In>, TreeOwner {
     if (timer !== this.deadline) return;
     const call = this.call!;
     const error = this.backlog.timeoutError(call.jobs[0]!);
+    this.measure(call);
     this.abort(error);
     this.blame(call.jobs, error);
     this.pump();
@@ -167,17 +146,25 @@ export class BatchSink<In, Out> implements Sink<In>, TreeOwner {
     scope.flow.leave();
   }
 
-  /** A tuple that has failed before goes alone. */
+  /**
+   * A tuple that has failed before goes alone. Before event time a call keeps to one origin, since
+   * the times in the outputs of several would not tell how far any one of them has come.
+   */
   private take(): Job<In>[] {
     const { queue } = this.backlog;
-    const jobs = [queue.shift()!];
-    while (jobs.length < this.limit && jobs[0]!.failures === 0 && queue.peek()?.failures === 0) {
+    const { clocks, flow, task } = this.scope;
+    const timed = clocks
+      ? clocks.length > 0
+      : flow.beforeEventTime.includes(task.context.component);
+    const first = queue.shift()!;
+    const fits = (job?: Job<In>): boolean =>
+      job?.failures === 0 && (!timed || job.tree.origin === first.tree.origin);
+    const jobs = [first];
+    while (jobs.length < this.limit && first.failures === 0 && fits(queue.peek())) {
       jobs.push(queue.shift()!);
     }
-    const [taken, left] = this.byOrigin ? ofFirstOrigin(jobs) : [jobs, []];
-    for (const job of left.toReversed()) queue.addFirst(job);
-    this.overdue = Math.max(0, this.overdue - jobs.length) + left.length;
-    return taken;
+    this.overdue = Math.max(0, this.overdue - jobs.length);
+    return jobs;
   }
 
   private start(jobs: Job<In>[]): void {
@@ -209,7 +196,7 @@ export class BatchSink<In, Out> implements Sink<In>, TreeOwner {
     scope.flow.enter();
     this.active = true;
     this.endCall();
-    scope.task.host.onCall?.(performance.now() - call.startedAt, 1);
+    this.measure(call);
     if (thrown) this.blame(call.jobs, thrown.error);
     else this.emit(call.jobs, result);
     this.active = active;
@@ -227,10 +214,7 @@ export class BatchSink<In, Out> implements Sink<In>, TreeOwner {
       return;
     }
     if (outputs.length > 0) {
-      const tree = branch(
-        jobs.map((job) => job.tree),
-        this,
-      );
+      const tree = branch(jobs.map((job) => job.tree));
       for (const output of outputs) this.out.push(output, tree, this.scope.task.unknownKey);
       tree.release();
     }
@@ -246,6 +230,11 @@ export class BatchSink<In, Out> implements Sink<In>, TreeOwner {
     this.limit = Math.ceil(jobs.length / 2);
     this.overdue += jobs.length;
     for (const job of jobs.toReversed()) this.backlog.queue.addFirst(job);
+  }
+
+  private measure({ startedAt }: BatchCall<In>): void {
+    const duration = performance.now() - startedAt;
+    this.scope.task.host.onCall?.(duration, duration);
   }
 
   private abort(reason: unknown): void {

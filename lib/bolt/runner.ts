@@ -31,6 +31,8 @@ export class Call<Out> extends Timed {
   /** When it began, if it is timed, and how many calls it then stands for. */
   startedAt = 0;
   weight = 1;
+  /** If it is not timed: when a sample of the metrics first found it running. */
+  seenAt = 0;
 
   /** The outputs go out only now, so that those of a failed attempt never do. */
   succeed(outputs: readonly Out[]): void {
@@ -82,6 +84,8 @@ export class Runner<In, Out> implements Sink<In> {
   private paused = false;
   private quickCalls = 0;
   private untimedCalls = 0;
+  /** Milliseconds of finished calls that were seen, but not timed. */
+  private seenWork = 0;
 
   constructor(
     scope: Scope,
@@ -106,10 +110,10 @@ export class Runner<In, Out> implements Sink<In> {
       call.abort(error);
       this.conclude(call, undefined, error, false);
     });
-    const work = (now: number): number => this.unfinishedWork(now);
-    scope.task.host.unfinishedWork.add(work);
+    const work = (now: number): number => this.otherWork(now);
+    scope.task.host.otherWork.add(work);
     scope.lifetime.add(() => {
-      scope.task.host.unfinishedWork.delete(work);
+      scope.task.host.otherWork.delete(work);
       this.close();
     });
   }
@@ -197,7 +201,12 @@ export class Runner<In, Out> implements Sink<In> {
     if (call.startedAt > 0) {
       const duration = performance.now() - call.startedAt;
       this.quickCalls = duration < 1 ? Math.min(this.quickCalls + 1, QUICK_RUN) : 0;
-      this.scope.task.host.onCall?.(duration, this.concurrency / call.weight);
+      // The calls that it stands for were quick, whatever it has been.
+      const work = duration + Math.min(duration, 1) * (call.weight - 1);
+      this.scope.task.host.onCall?.(duration, work / this.concurrency);
+    } else if (call.seenAt > 0) {
+      this.seenWork += performance.now() - call.seenAt;
+      this.quickCalls = 0;
     }
     if (outputs) {
       for (const output of outputs) this.out.push(output, job.tree, job.key);
@@ -250,13 +259,9 @@ export class Runner<In, Out> implements Sink<In> {
     this.untimedCalls = 0;
   }
 
-  private unfinishedWork(now: number): number {
-    let work = 0;
-    for (const call of this.calls.items()) {
-      // One that was not to be timed may be the one that hangs.
-      call.startedAt ||= now;
-      work += (now - call.startedAt) * call.weight;
-    }
+  private otherWork(now: number): number {
+    let work = this.seenWork;
+    for (const call of this.calls.items()) work += now - (call.startedAt || (call.seenAt ||= now));
     return work / this.concurrency;
   }
 

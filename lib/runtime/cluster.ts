@@ -4,7 +4,7 @@ import { plan, type Parallelism, type Plan } from '../graph/plan.ts';
 import type { Supervision } from './checkpointer.ts';
 import type { WorkerSample } from './metrics.ts';
 import { CALLER } from './network.ts';
-import type { TaskReport } from './running-task.ts';
+import { traitsOf, type TaskReport } from './running-task.ts';
 import type { SavedState, Snapshot } from './snapshot.ts';
 import type { Interest } from './taps.ts';
 import { WorkerApi, type Controls } from './worker-api.ts';
@@ -97,7 +97,7 @@ export function restoreAll(
   reports: readonly TaskReport[],
   snapshot: Snapshot,
 ): Observable<unknown> {
-  const traits = [...new Set(reports.flatMap((report) => report.traits))];
+  const traits = traitsOf(reports);
   const shares = Array.from(cluster.callers(), ([peer, call]) => ({
     call,
     share: shareOf(snapshot, description, cluster.placement, peer),

@@ -73,9 +73,9 @@ export class Meter implements Counts {
     );
   }
 
-  called(duration: number, concurrency: number): void {
+  called(duration: number, work: number): void {
     this.asynchronous = true;
-    this.busy += duration / concurrency;
+    this.busy += work;
     this.latency(duration);
   }
 

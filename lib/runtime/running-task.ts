@@ -45,6 +45,17 @@ export interface TaskReport {
   readonly reopens: boolean;
 }
 
+/** Each trait that some task has, with the components that have it. */
+export type Traits = ReadonlyMap<string, ReadonlySet<string>>;
+
+export function traitsOf(reports: readonly TaskReport[]): Traits {
+  const all = new Map<string, Set<string>>();
+  for (const { component, traits } of reports)
+    for (const trait of traits)
+      all.set(trait, (all.get(trait) ?? new Set<string>()).add(component));
+  return all;
+}
+
 /** What a spout task and a bolt task share: the context, the hooks, the meter and the exit. */
 export abstract class RunningTask<C extends Component = Component> {
   readonly component: C;
@@ -82,7 +93,7 @@ export abstract class RunningTask<C extends Component = Component> {
     this.exit = new Exit(meter, emitter, debug);
     host.policy = site.policyOf(component);
     if (site.checkpointed) host.holders = [];
-    host.onCall = (duration, concurrency) => meter.called(duration, concurrency);
+    host.onCall = (duration, work) => meter.called(duration, work);
     host.onIncident = (incident) => {
       meter.incident(incident);
       debug?.debug(`fail ${show(incident.input)} (${incident.fate}): ${messageOf(incident.error)}`);
@@ -156,7 +167,7 @@ export abstract class RunningTask<C extends Component = Component> {
       sampled.counts[name] = meter[name];
     }
     const now = performance.now();
-    const worked = [...host.unfinishedWork].reduce((sum, work) => sum + work(now), meter.busy);
+    const worked = [...host.otherWork].reduce((sum, work) => sum + work(now), meter.busy);
     const busy = Math.max(0, worked - sampled.busy);
     sampled.busy = worked;
     const counters = Object.fromEntries(host.counters);

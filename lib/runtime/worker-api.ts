@@ -1,8 +1,9 @@
 import { map, of, tap, type Observable } from 'rxjs';
+import { upstreamOf } from '../graph/graph.ts';
 import { watchEventTime } from '../time/progress.ts';
 import type { Tree } from '../tuple/tree.ts';
 import type { WorkerSample } from './metrics.ts';
-import type { TaskReport } from './running-task.ts';
+import type { TaskReport, Traits } from './running-task.ts';
 import { detach, pushTuples, restoreState, takeCut } from './saving.ts';
 import type { Cut, SavedTuple, Snapshot } from './snapshot.ts';
 import { SpoutTask } from './spout-task.ts';
@@ -44,9 +45,12 @@ export class WorkerApi {
    * Gives tasks what they held before. Every worker does this before any starts. `withTuples` is the
    * number of workers that get unfinished tuples, which event time must wait for.
    */
-  restore(snapshot: Snapshot, traits: readonly string[], withTuples: number): void {
-    const { flow } = this.worker;
-    if (traits.includes('eventTime')) {
+  restore(snapshot: Snapshot, traits: Traits, withTuples: number): void {
+    const { flow, graph } = this.worker;
+    const timed = traits.get('eventTime');
+    if (timed) {
+      const inputs = graph.edges.filter(({ to }) => timed.has(to));
+      flow.beforeEventTime = upstreamOf(graph, inputs).map(({ id }) => id);
       const progress = watchEventTime(flow);
       const holds = Array.from({ length: withTuples }, () => progress.hold());
       if (withTuples > 0) flow.listen(RESTORED, () => holds.pop()?.());

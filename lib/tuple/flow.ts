@@ -61,6 +61,8 @@ export class Flow {
   readonly closing = new Set<Promise<void>>();
   /** Called between turns while no call is under way. One returns true if it started work. */
   readonly whenQuiet = new Set<() => boolean>();
+  /** In a topology: the components whose outputs reach a stage that goes by event time. */
+  beforeEventTime: readonly string[] = [];
   /** Set by event-time bolts before any spout starts. */
   watchSpout: ((spout: WatchedSpout) => SpoutWatcher) | undefined;
   /** Set by event-time bolts: opens a tree that no spout waits for, on behalf of a stage. */

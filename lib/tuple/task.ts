@@ -85,10 +85,10 @@ export class Host {
   /** Tuples that the task's stages hold. */
   pending = 0;
   onIncident: ((incident: Incident) => void) | undefined;
-  /** Takes the milliseconds of an asynchronous call, and how many such may run at once. */
-  onCall: ((duration: number, concurrency: number) => void) | undefined;
-  /** Each stage's milliseconds so far in unfinished calls, over how many may run at once. */
-  readonly unfinishedWork = new Set<(now: number) => number>();
+  /** Takes the milliseconds of an asynchronous call, and its work: those over how many may run at once. */
+  onCall: ((duration: number, work: number) => void) | undefined;
+  /** Each stage's work that `onCall` has not had, such as that of unfinished calls. */
+  readonly otherWork = new Set<(now: number) => number>();
 
   count(counter: string, by = 1): void {
     this.counters.set(counter, (this.counters.get(counter) ?? 0) + by);

@@ -4,6 +4,7 @@ import type { WorkerSample } from '../runtime/metrics.ts';
 import { fromPortable } from '../runtime/portable.ts';
 import type { RunningTask, TaskReport } from '../runtime/running-task.ts';
 import { takeChanges, takeEverything } from '../runtime/saving.ts';
+import type { Traits } from '../runtime/running-task.ts';
 import type { SavedState, Snapshot } from '../runtime/snapshot.ts';
 import { SpoutTask } from '../runtime/spout-task.ts';
 import { WorkerApi } from '../runtime/worker-api.ts';
@@ -38,8 +39,8 @@ export class ThreadApi extends WorkerApi {
     return super.place(placement);
   }
 
-  override restore(snapshot: Snapshot, traits: readonly string[], withTuples: number): void {
-    if (traits.includes('batch')) this.mesh.shareStalls();
+  override restore(snapshot: Snapshot, traits: Traits, withTuples: number): void {
+    if (traits.has('batch')) this.mesh.shareStalls();
     super.restore(snapshot, traits, withTuples);
   }
 

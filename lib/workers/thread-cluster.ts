@@ -1,7 +1,7 @@
 import { catchError, defaultIfEmpty, defer, EMPTY, throwError, type Observable } from 'rxjs';
 import { plan, type Parallelism, type Plan } from '../graph/plan.ts';
 import { restoreAll, type Caller, type Cluster, type ClusterContext } from '../runtime/cluster.ts';
-import type { TaskReport } from '../runtime/running-task.ts';
+import { traitsOf, type TaskReport } from '../runtime/running-task.ts';
 import { mergeSnapshots } from '../runtime/snapshot.ts';
 import type { Placement } from '../runtime/worker.ts';
 import { backoffAfter } from '../tuple/policy.ts';
@@ -241,8 +241,7 @@ export class ThreadCluster implements Cluster {
     );
     rpc.tell('succeed', []);
     await answerOf(rpc.call('place', placement, epoch));
-    const traits = this.reports.flatMap((report) => report.traits);
-    await answerOf(rpc.call('restore', mergeSnapshots([]), traits, 0));
+    await answerOf(rpc.call('restore', mergeSnapshots([]), traitsOf(this.reports), 0));
     const started = crew.all((call) =>
       call('start', context.controls()).pipe(defaultIfEmpty(undefined)),
     );

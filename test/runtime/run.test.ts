@@ -249,6 +249,17 @@ describe('the handle', () => {
     expect(components[1]).toMatchObject({ acked: quick, pending: 1 });
   });
 
+  it('counts a batch that times out towards capacity', async () => {
+    const topology = new Topology('t', { timeout: 20, backoff: 0, retries: Infinity });
+    const hanging = batch({ size: 1 }, () => new Promise(() => {}));
+    topology.bolt('slow', topology.spout('s', [1]).shuffleGrouping(), hanging);
+    const run = topology.run({ metricsInterval: 600 });
+    const saturated = ({ components: [, slow] }) => slow.timedOut > 1 && slow.capacity > 0.6;
+    const { components } = await firstValueFrom(run.metrics.pipe(filter(saturated)));
+    await run.kill();
+    expect(components[1]).toMatchObject({ acked: 0, pending: 1 });
+  });
+
   it('reports each task, edge and failure', async () => {
     const letters = [];
     const topology = new Topology('t', {

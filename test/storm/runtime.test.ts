@@ -569,6 +569,31 @@ describe('a batch behind state in the same bolt', () => {
     expect([seen, storm.errors]).toEqual([range(120).map((n) => `${5 * n} 5`), []]);
   });
 
+  test('with no state does not make the values of a lagging spout late', async () => {
+    const seen: string[] = [];
+    const storm = new MiniStorm(() => {
+      const topology = new Topology('apart', { maxPending: 50 });
+      const spouts = [0, 10_000].map((start) =>
+        topology
+          .spout(
+            `from ${start}`,
+            range(300).map((n) => start + n),
+          )
+          .globalGrouping(),
+      );
+      const slow = batch({ size: 40, time: 20 }, (rows: number[]) => sleep(5, rows));
+      const rows = topology.bolt('rows', spouts, slow);
+      const counts = topology.bolt('window', rows.globalGrouping(), countBy(10), {
+        volatile: true,
+      });
+      topology.bolt('sink', counts.globalGrouping(), into(seen));
+      return topology;
+    });
+    await until(() => expect(seen.length === 60 || storm.errors.length > 0).toBe(true));
+    const windows = [0, 10_000].flatMap((start) => range(30).map((n) => `${start + 10 * n} 10`));
+    expect([seen, storm.errors]).toEqual([windows, []]);
+  });
+
   test('between two windows gives each result once, through faults', async () => {
     const seen: string[] = [];
     const storm = new MiniStorm(() => {

@@ -1,16 +1,16 @@
 import fc from 'fast-check';
 import { bufferTime, mergeMap, pipe, Subject } from 'rxjs';
-import { batch, Topology } from 'rxstorm';
+import { ack, batch, fieldsGrouping, SOURCE, spout, Topology, tumblingWindow, WAIT } from 'rxstorm';
 import { expect, it } from 'vitest';
 import { bulk, countBehind, isKept, timesFrom } from './fixtures/batched.mjs';
-import { pass, sleep, useVirtualTime, watch } from './support.ts';
+import { counting, pass, sleep, useVirtualTime, watch } from './support.ts';
 
 useVirtualTime();
 
 const COUNT = 300;
 
-/** Feeds a value of each origin every millisecond, and leaves the inputs open. */
-async function windowsOf(starts: number[], bolts: unknown[]) {
+/** Feeds a value of each origin at each step, and leaves the inputs open. */
+async function windowsOf(starts: number[], bolts: unknown[], pause = 1) {
   const topology = new Topology('joint');
   const inputs = starts.map((start) => topology.input<number>(`from ${start}`));
   const windows = countBehind(topology, inputs, bolts);
@@ -20,7 +20,7 @@ async function windowsOf(starts: number[], bolts: unknown[]) {
   const seen = watch(run.output(windows));
   for (let step = 0; step < COUNT; step++) {
     sources.forEach((source, index) => source.next(starts[index]! + step));
-    await pass(1);
+    await pass(pause);
   }
   await pass(10_000);
   await Promise.all([run.kill(), pass(10)]);
@@ -51,6 +51,39 @@ it('keeps the order of a key that comes from several origins', async () => {
   const fed = timesFrom(0, COUNT).flatMap((step) => [7000 + step, step]);
   const byKey = (times: number[]) => times.toSorted((a, b) => (a % 7) - (b % 7));
   expect(byKey(called)).toEqual(byKey(fed));
+});
+
+it('counts the times of a first burst', async () => {
+  expect(await windowsOf([1000, 0], [bulk(500)], 0)).toEqual(passed);
+});
+
+it('keeps the partitions of a source apart in a pipe', async () => {
+  const times = timesFrom(0, COUNT).flatMap((step) => [5000 + step, step]);
+  const open = () => ({
+    partition: '',
+    partitions: () =>
+      new Map([
+        ['ahead', false],
+        ['behind', false],
+      ]),
+    read() {
+      const time = times.shift();
+      if (time === undefined) return WAIT;
+      this.partition = time < 5000 ? 'behind' : 'ahead';
+      return time;
+    },
+  });
+  const seen = watch(
+    spout({ [SOURCE]: true, name: 'two', open }).pipe(
+      fieldsGrouping((time) => time % 7, 3, bulk(20)),
+      tumblingWindow({ size: 10, timestamp: (time) => time, ...counting }),
+      ack(),
+    ),
+  );
+  await pass(10_000);
+  seen.stop();
+  expect(seen.error).toBeUndefined();
+  expect(seen.values.map(({ start, value }) => [start, value])).toEqual(passed);
 });
 
 it('takes none for late behind a hand-written bolt whose outputs have several anchors', async () => {

@@ -116,7 +116,10 @@ export class Site {
     this.flow = this.worker.flow;
     this.api = new WorkerApi(this.worker);
     this.broadcasts = new Broadcasts(this.flow);
-    if (this.feedsEventTime) watchEventTime(this.flow);
+    if (this.feedsEventTime) {
+      watchEventTime(this.flow);
+      this.flow.beforeEventTime = [id];
+    }
     // The rest of a network serves checkpoints and rebalancing, which here are Storm's business.
     const network: Pick<Network, 'peers' | 'target' | 'finished' | 'open' | 'pulse'> = {
       peers: () => [ELSEWHERE],
