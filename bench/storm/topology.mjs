@@ -1,7 +1,6 @@
 // Our side of the race, to run here or to submit.
 import { appendFileSync } from 'node:fs';
 import { execute, stateful, Topology } from 'rxstorm';
-
 import { meter } from './meter.mjs';
 
 export default async (race) => {

@@ -66,10 +66,8 @@ export class BatchSink<In, Out> implements Sink<In> {
     this.backlog = new Backlog(scope, nameIn(scope, name), this, false);
     scope.task.host.traits.add('batch');
     this.timers = new Timers(scope.lifetime, (timer) => scope.flow.turn(() => this.ring(timer)));
-    const work = (now: number): number => now - (this.call?.startedAt ?? now);
-    scope.task.host.otherWork.add(work);
+    scope.task.host.addWork(scope.lifetime, (now) => now - (this.call?.startedAt ?? now));
     scope.lifetime.add(() => {
-      scope.task.host.otherWork.delete(work);
       scope.flow.whenQuiet.delete(this.flushIfAwaited);
       this.abort(new StormError('STOPPED', 'the stream has ended.', { component: name }));
     });

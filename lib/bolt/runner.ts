@@ -110,12 +110,8 @@ export class Runner<In, Out> implements Sink<In> {
       call.abort(error);
       this.conclude(call, undefined, error, false);
     });
-    const work = (now: number): number => this.otherWork(now);
-    scope.task.host.otherWork.add(work);
-    scope.lifetime.add(() => {
-      scope.task.host.otherWork.delete(work);
-      this.close();
-    });
+    scope.task.host.addWork(scope.lifetime, (now) => this.otherWork(now));
+    scope.lifetime.add(() => this.close());
   }
 
   push(value: In, tree: Tree, key: Key): void {

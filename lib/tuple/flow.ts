@@ -103,7 +103,7 @@ export class Flow {
           sleeper.pump();
         }
       } while (this.whenQuiet.size > 0 && this.working === 0 && this.stir());
-      if (this.outer) this.stallOuter(this.stalled > 0 && this.working === 0);
+      if (this.outer) this.stallOuter();
     }
     this.depth--;
   }
@@ -151,7 +151,7 @@ export class Flow {
     this.outer = outer;
     outer.refusal ??= this.refusal;
     this.lifetime.add(() => this.stallOuter(false));
-    this.stallOuter(this.stalled > 0 && this.working === 0);
+    this.stallOuter();
   }
 
   /** Ends `lifetime` with the run at the latest. */
@@ -193,13 +193,13 @@ export class Flow {
   }
 
   /** Tells the outer flow whether its batches are all that a spout here can be waiting for. */
-  private stallOuter(stalls: boolean): void {
+  private stallOuter(stalls = this.stalled > 0 && this.working === 0): void {
     const { outer } = this;
     if (!outer || stalls === this.stallsOuter) return;
     this.stallsOuter = stalls;
     outer.beginVisit();
     outer.stalled += stalls ? 1 : -1;
-    if (outer.outer) outer.stallOuter(outer.stalled > 0 && outer.working === 0);
+    outer.stallOuter();
     outer.endVisit();
   }
 

@@ -1,3 +1,4 @@
+import type { Subscription } from 'rxjs';
 import { LOST_KEY, NO_KEY, type Key } from '../key/key.ts';
 import type { DeadLetter, Policy } from './policy.ts';
 import type { Tree } from './tree.ts';
@@ -89,6 +90,12 @@ export class Host {
   onCall: ((duration: number, work: number) => void) | undefined;
   /** Each stage's work that `onCall` has not had, such as that of unfinished calls. */
   readonly otherWork = new Set<(now: number) => number>();
+
+  /** Lists a stage's `work` in `otherWork` until `lifetime` ends. */
+  addWork(lifetime: Subscription, work: (now: number) => number): void {
+    this.otherWork.add(work);
+    lifetime.add(() => this.otherWork.delete(work));
+  }
 
   count(counter: string, by = 1): void {
     this.counters.set(counter, (this.counters.get(counter) ?? 0) + by);

@@ -88,7 +88,8 @@ export class Tree {
 /** The owner of a tree that only holds its parents open. */
 export const BRANCH: TreeOwner = {
   done(tree: Tree): void {
-    const { parents = [], stamps, failure } = tree;
+    const { stamps, failure } = tree;
+    const parents = tree.parents!;
     if (stamps) {
       for (const bearer of bearers(parents))
         stamps.forEach((time, clock) => bearer.stamp(clock, time));

@@ -2,9 +2,8 @@ import { concatMap, filter, interval, map, Observable, startWith, take, takeUnti
 import type { BoltTask } from '../runtime/bolt-task.ts';
 import type { WorkerSample } from '../runtime/metrics.ts';
 import { fromPortable } from '../runtime/portable.ts';
-import type { RunningTask, TaskReport } from '../runtime/running-task.ts';
+import type { RunningTask, TaskReport, Traits } from '../runtime/running-task.ts';
 import { takeChanges, takeEverything } from '../runtime/saving.ts';
-import type { Traits } from '../runtime/running-task.ts';
 import type { SavedState, Snapshot } from '../runtime/snapshot.ts';
 import { SpoutTask } from '../runtime/spout-task.ts';
 import { WorkerApi } from '../runtime/worker-api.ts';
